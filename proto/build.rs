@@ -1,0 +1,9 @@
+//! Compiles the `.proto` files with protox, so that building needs no `protoc`.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=mdhive");
+    let files = ["auth", "store", "search", "graph"].map(|name| format!("mdhive/{name}.proto"));
+    let descriptors = protox::compile(files, ["."])?;
+    tonic_prost_build::configure().bytes(".").compile_fds(descriptors)?;
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! The process's surroundings: its log, signals, threads and private folders.
+
+use std::io::IsTerminal;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use mdhive_proto::{Error, Result};
+use tracing::Level;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
+
+/// Each worker holds some tens of megabytes.
+const MAX_WORKERS: usize = 8;
+
+/// Logs to stderr at the levels that `RUST_LOG` names, by default mdhive's own from `default` up.
+pub fn init_logging(default: Level) {
+    let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.is_empty());
+    let asked = asked.and_then(|asked| asked.parse::<Targets>().ok());
+    let targets =
+        asked.unwrap_or_else(|| Targets::new().with_target("mdhive", default).with_default(Level::WARN));
+    // rmcp logs whole requests and results, which hold note text.
+    let targets = targets.with_target("rmcp", LevelFilter::OFF).with_target("tantivy", Level::ERROR);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(!std::io::stderr().is_terminal());
+    tracing_subscriber::registry().with(lines).with(targets).init();
+}
+
+/// Completes on SIGINT or SIGTERM.
+pub async fn shutdown_signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+        tokio::select! {
+            _ = terminate.recv() => return,
+            _ = tokio::signal::ctrl_c() => return,
+        }
+    }
+    drop(tokio::signal::ctrl_c().await);
+}
+
+/// Runs work that may wait or take long, while another thread takes over this one's tasks.
+/// Unlike a spawned task it may borrow, and a dropped call cannot stop it halfway.
+pub fn blocking<T>(work: impl FnOnce() -> T) -> T {
+    tokio::task::block_in_place(work)
+}
+
+/// Waking a thread costs more than most calls do, so work known to be small stays where it is.
+pub fn blocking_if<T>(heavy: bool, work: impl FnOnce() -> T) -> T {
+    if heavy { blocking(work) } else { work() }
+}
+
+/// Creates folders that only their owner may enter, since they hold copies of notes.
+pub fn private_dir(path: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Runs `work` on this thread and on each core that no other such call is using, and collects the results.
+pub fn in_parallel<T: Send>(work: impl Fn() -> Result<T> + Sync) -> Result<Vec<T>> {
+    static BUSY: AtomicUsize = AtomicUsize::new(0);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
+    let helpers = (cores - 1).saturating_sub(BUSY.load(Ordering::Relaxed));
+    BUSY.fetch_add(helpers + 1, Ordering::Relaxed);
+    let results: Vec<_> = std::thread::scope(|scope| {
+        let others: Vec<_> = (0..helpers).map(|_| scope.spawn(&work)).collect();
+        let own = catch_unwind(AssertUnwindSafe(&work));
+        others.into_iter().map(|other| other.join()).chain([own]).collect()
+    });
+    BUSY.fetch_sub(helpers + 1, Ordering::Relaxed);
+    results
+        .into_iter()
+        .map(|result| result.unwrap_or_else(|_| Err(Error::internal("a worker panicked"))))
+        .collect()
+}
