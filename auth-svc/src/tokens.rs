@@ -1,0 +1,73 @@
+//! Tokens. Only their SHA-256 is stored.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use mdhive_proto::{Error, Result, now, pb, random};
+use mdhive_runtime::{hash_token, token_id};
+use mdhive_sql::{Row, Tx, params};
+use prost::Message;
+
+use crate::schema::record;
+use crate::{grants, tenants, users};
+
+const MAX_LABEL: usize = 200;
+
+fn read(row: &Row) -> Result<pb::Token> {
+    Ok(pb::Token { last_used: row.get(1)?, revoked: row.get(2)?, ..record(row)? })
+}
+
+pub fn find(tx: &Tx, hash: &[u8]) -> Result<Option<pb::Token>> {
+    let sql = "SELECT record, last_used, revoked FROM tokens WHERE id = ?1 AND hash = ?2";
+    tx.first(sql, params![&token_id(hash), hash], read)
+}
+
+pub fn by_id(tx: &Tx, id: &str) -> Result<Option<pb::Token>> {
+    tx.first("SELECT record, last_used, revoked FROM tokens WHERE id = ?1", params![id], read)
+}
+
+/// An empty tenant stands for all.
+pub fn list(tx: &Tx, tenant: &str) -> Result<Vec<pb::Token>> {
+    let mut tokens = match tenant {
+        "" => tx.all("SELECT record, last_used, revoked FROM tokens", &[], read)?,
+        _ => tenants::get(tx, tenant).and_then(|_| {
+            tx.all("SELECT record, last_used, revoked FROM tokens WHERE tenant = ?1", params![tenant], read)
+        })?,
+    };
+    tokens.sort_by_key(|token| token.created);
+    Ok(tokens)
+}
+
+pub fn any(tx: &Tx) -> Result<bool> {
+    Ok(tx.value::<String>("SELECT id FROM tokens WHERE revoked = 0 LIMIT 1", &[])?.is_some())
+}
+
+pub fn create(tx: &Tx, wanted: pb::Token) -> Result<pb::NewToken> {
+    tenants::get(tx, &wanted.tenant)?;
+    if !wanted.user.is_empty() {
+        users::get(tx, &wanted.tenant, &wanted.user)?;
+    }
+    if wanted.label.len() > MAX_LABEL {
+        return Err(Error::invalid(format!("a token's label is at most {MAX_LABEL} bytes")));
+    }
+    // A leading hyphen would read as a flag on a command line.
+    let secrets = std::iter::repeat_with(|| URL_SAFE_NO_PAD.encode(random::<32>()));
+    let secret = secrets.into_iter().find(|secret| !secret.starts_with('-')).unwrap_or_default();
+    let hash = hash_token(&secret);
+    let grants = grants::checked(wanted.grants)?;
+    let token = pb::Token { id: token_id(&hash), grants, created: now(), last_used: 0, revoked: 0, ..wanted };
+    let sql = "INSERT INTO tokens (id, hash, tenant, record) VALUES (?1, ?2, ?3, ?4)";
+    tx.execute(sql, params![&token.id, &hash[..], &token.tenant, &token.encode_to_vec()[..]])?;
+    Ok(pb::NewToken { token: Some(token), secret })
+}
+
+pub fn revoke(tx: &Tx, mut token: pb::Token) -> Result<pb::Token> {
+    if token.revoked == 0 {
+        token.revoked = now();
+        tx.execute("UPDATE tokens SET revoked = ?2 WHERE id = ?1", params![&token.id, token.revoked])?;
+    }
+    Ok(token)
+}
+
+pub fn mark_used(tx: &Tx, id: &str) -> Result<()> {
+    tx.execute("UPDATE tokens SET last_used = ?2 WHERE id = ?1", params![id, now()]).map(drop)
+}

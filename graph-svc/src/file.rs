@@ -1,0 +1,100 @@
+//! What the graph keeps of one file.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use mdhive_markdown::resolve::name_key;
+use mdhive_markdown::{FileKind, Lines, Note, decode, fold, stem, title};
+use mdhive_proto::pb;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+/// No title, alias or tag is kept longer than this.
+const MAX_NAME: usize = 512;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct File {
+    pub path: Arc<str>,
+    pub revision: i64,
+    pub modified: i64,
+    /// Whether it is Markdown that could be read, and so is listed.
+    pub is_note: bool,
+    pub blocks: u32,
+    pub title: Option<Box<str>>,
+    pub aliases: Box<[Box<str>]>,
+    pub tags: Box<[Box<str>]>,
+    pub links: Box<[Link]>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Link {
+    pub target: Box<str>,
+    /// The [`key`] of the target.
+    pub key: u64,
+    pub line: u32,
+    pub offset: u32,
+    /// The file that it was last found to mean, and under which generation of its key.
+    #[serde(skip)]
+    pub resolved: AtomicU64,
+}
+
+/// Equal for a link and every file that it could mean.
+pub fn key(path: &str) -> u64 {
+    xxh3_64(name_key(path).as_bytes())
+}
+
+/// A name without its case, and with no difference between a space and a hyphen.
+pub fn loose(name: &str) -> String {
+    fold(name.trim()).replace('-', " ")
+}
+
+impl File {
+    /// `None` for a deleted file.
+    pub fn of(entry: &pb::Entry) -> Option<Self> {
+        let mut file = Self {
+            path: entry.path.as_str().into(),
+            revision: entry.revision,
+            modified: entry.modified,
+            ..Self::default()
+        };
+        let Some(body) = &entry.body else { return (!entry.deleted).then_some(file) };
+        let (kind, text) = (FileKind::of(&entry.path), decode(body).text);
+        let note = Note::parse(kind, &text);
+        let kept = |name: &str| Box::from(&name[..name.floor_char_boundary(MAX_NAME)]);
+        file.is_note = kind == FileKind::Markdown;
+        file.blocks = note.blocks.len() as u32;
+        file.title = note.title_property().map(kept);
+        file.aliases = note.aliases().into_iter().map(kept).collect();
+        file.tags = note.distinct_tags().map(|tag| kept(&tag.name)).collect();
+        if !note.links.is_empty() {
+            let lines = Lines::of(&text);
+            let outward = note.links.into_iter().filter(|link| !link.target.is_empty());
+            let link = |link: mdhive_markdown::Link| Link {
+                key: key(&link.target),
+                line: lines.line_at(link.range.start),
+                offset: link.range.start as u32,
+                target: link.target.into(),
+                resolved: AtomicU64::new(0),
+            };
+            file.links = outward.map(link).collect();
+        }
+        Some(file)
+    }
+
+    pub fn shown_title(&self) -> String {
+        title(&self.path, self.title.as_deref())
+    }
+
+    /// The names that people may know a note by, though links do not find it by them.
+    pub fn other_names(&self) -> impl Iterator<Item = &str> {
+        let own = Some(stem(&self.path)).filter(|name| self.is_note && name.contains([' ', '-']));
+        self.aliases.iter().chain(&self.title).map(|name| &**name).chain(own)
+    }
+
+    /// Roughly, with its share of the graph's tables.
+    pub fn memory(&self) -> usize {
+        400 + self.path.len()
+            + self.links.iter().map(|link| 64 + link.target.len()).sum::<usize>()
+            + 48 * self.tags.len()
+    }
+}

@@ -1,0 +1,117 @@
+//! The `Graph` gRPC service.
+
+use std::sync::Arc;
+
+use mdhive_proto::{Access, Error, Result, limits, pb};
+use mdhive_runtime::follow::Follower;
+use mdhive_runtime::{Call, Reply, answer, blocking_if};
+use tonic::Request;
+
+use crate::index::{GraphIndex, State};
+use crate::{links, listing, suggest};
+
+/// Visiting more files than this leaves the async worker.
+const FEW_FILES: usize = 2000;
+
+pub struct Service(pub Arc<Follower<GraphIndex>>);
+
+impl Service {
+    /// Runs a query that visits up to `visits` files.
+    async fn ask<T>(
+        &self,
+        call: &Call,
+        vault: i64,
+        visits: usize,
+        query: impl FnOnce(&State, &Access) -> Result<T>,
+    ) -> Result<T> {
+        let (index, access) = self.0.current(call, vault).await?;
+        let state = index.read();
+        blocking_if(visits.min(state.graph.by_path.len()) > FEW_FILES, || query(&state, &access))
+    }
+}
+
+#[tonic::async_trait]
+impl pb::graph_server::Graph for Service {
+    async fn list_pages(&self, request: Request<pb::ListPagesRequest>) -> Reply<pb::PageList> {
+        answer(request, async |call, request| {
+            let list = |state: &State, access: &Access| {
+                Ok(pb::PageList { pages: listing::pages(&state.graph, access, &request) })
+            };
+            self.ask(&call, request.vault, request.limit as usize, list).await
+        })
+        .await
+    }
+
+    async fn backlinks(&self, request: Request<pb::BacklinksRequest>) -> Reply<pb::BacklinksReply> {
+        answer(request, async |call, request| {
+            let find = |state: &State, access: &Access| Ok(links::backlinks(&state.graph, access, &request));
+            self.ask(&call, request.vault, request.limit as usize, find).await
+        })
+        .await
+    }
+
+    async fn neighbours(&self, request: Request<pb::NeighboursRequest>) -> Reply<pb::NeighboursReply> {
+        answer(request, async |call, request| {
+            let visits = request.offset as usize + request.limit as usize;
+            self.ask(&call, request.vault, visits, |state, access| {
+                links::neighbours(&state.graph, access, &request)
+            })
+            .await
+        })
+        .await
+    }
+
+    async fn named(&self, request: Request<pb::NamedRequest>) -> Reply<pb::NamedReply> {
+        answer(request, async |call, request| {
+            let find = |state: &State, access: &Access| {
+                Ok(pb::NamedReply {
+                    names: request
+                        .names
+                        .iter()
+                        .map(|name| suggest::named(&state.graph, access, name))
+                        .collect(),
+                })
+            };
+            self.ask(&call, request.vault, request.names.len(), find).await
+        })
+        .await
+    }
+
+    async fn suggest(&self, request: Request<pb::SuggestRequest>) -> Reply<pb::SuggestReply> {
+        answer(request, async |call, request| {
+            if request.query.len() > limits::QUERY {
+                return Err(Error::invalid(format!("a query is at most {} bytes", limits::QUERY))
+                    .hint("Use fewer words."));
+            }
+            let find = if request.tags { suggest::tags } else { suggest::notes };
+            let suggest = |state: &State, access: &Access| {
+                Ok(pb::SuggestReply {
+                    suggestions: find(&state.graph, access, &request.query, request.limit as usize),
+                })
+            };
+            self.ask(&call, request.vault, usize::MAX, suggest).await
+        })
+        .await
+    }
+
+    async fn state(&self, request: Request<pb::VaultRef>) -> Reply<pb::IndexState> {
+        answer(request, async |call, request| {
+            let count = |state: &State, access: &Access| {
+                let (pages, blocks) = state
+                    .graph
+                    .notes(access)
+                    .fold((0, 0), |sum, note| (sum.0 + 1, sum.1 + u64::from(note.blocks)));
+                Ok(pb::IndexState { pages, blocks, indexed_at: state.indexed_at })
+            };
+            self.ask(&call, request.vault, usize::MAX, count).await
+        })
+        .await
+    }
+
+    async fn rebuild(&self, request: Request<pb::VaultRef>) -> Reply<pb::Empty> {
+        answer(request, async |call, request| {
+            self.0.rebuild(&call, request.vault).await.map(|()| pb::Empty {})
+        })
+        .await
+    }
+}

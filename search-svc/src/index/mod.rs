@@ -1,0 +1,119 @@
+//! Keeps a vault's terms in step with its change log.
+//!
+//! Invariant: a snapshot at a position reflects all changes up to it and none after. The manifest
+//! saves one such snapshot, so recovery is a replay from its position. The newest notes stay in
+//! memory, so no write waits for a segment to be written.
+
+mod build;
+mod fresh;
+mod segment;
+mod snapshot;
+mod view;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mdhive_proto::{Result, pb};
+use mdhive_runtime::follow::{Feed, Index, Slot};
+use parking_lot::Mutex;
+
+use self::snapshot::Snapshot;
+pub use self::view::{Field, Posting, View};
+
+/// Changes beyond these are written to a segment.
+const FRESH_FILES: usize = 256;
+const FRESH_BYTES: usize = 1 << 20;
+
+pub struct TextIndex {
+    slot: Slot,
+    snapshot: Mutex<Arc<Snapshot>>,
+    /// Held by whoever writes to the slot.
+    writing: Mutex<()>,
+    save_started: AtomicBool,
+}
+
+impl TextIndex {
+    pub(crate) fn snapshot(&self) -> Arc<Snapshot> {
+        self.snapshot.lock().clone()
+    }
+
+    /// Moves the notes in memory to disk and merges small segments, while changes go on arriving.
+    fn save(&self) -> Result<()> {
+        let _writing = self.writing.lock();
+        let before = self.snapshot();
+        let saved = build::compact(self.slot.path(), &before)?;
+        saved.save(self.slot.path())?;
+        let mut current = self.snapshot.lock();
+        *current = Arc::new(saved.with_changes_of(&current, &before));
+        Ok(())
+    }
+
+    fn save_in_background(self: &Arc<Self>) {
+        if self.save_started.swap(true, Ordering::SeqCst) {
+            return;
+        }
+        let index = self.clone();
+        std::thread::spawn(move || {
+            if index.save().is_err() {
+                tracing::warn!("the search index could not be saved; its newest notes stay in memory");
+            }
+            index.save_started.store(false, Ordering::SeqCst);
+        });
+    }
+}
+
+impl Index for TextIndex {
+    const NAME: &str = "search";
+    const VERSION: u32 = 1;
+
+    fn open(slot: Slot) -> Result<Self> {
+        let snapshot = Mutex::new(Arc::new(Snapshot::load(slot.path())?));
+        Ok(Self { slot, snapshot, writing: Mutex::new(()), save_started: AtomicBool::new(false) })
+    }
+
+    fn slot(&self) -> &Slot {
+        &self.slot
+    }
+
+    fn position(&self) -> pb::Position {
+        self.snapshot.lock().position
+    }
+
+    fn apply(self: &Arc<Self>, feed: &mut Feed) -> Result<()> {
+        let small = feed.is_small();
+        let mut pages = Vec::new();
+        let (mut files, mut bytes) = (0, 0);
+        while let Some(page) = feed.next().transpose()? {
+            files += page.entries.len();
+            bytes += page
+                .entries
+                .iter()
+                .filter_map(|entry| entry.body.as_ref())
+                .map(|body| body.len())
+                .sum::<usize>();
+            pages.push(page);
+            if !small && (files > FRESH_FILES || bytes > FRESH_BYTES) {
+                let _writing = self.writing.lock();
+                let built =
+                    build::extend(self.slot.path(), &self.snapshot(), pages.into_iter().map(Ok).chain(feed))?;
+                built.save(self.slot.path())?;
+                *self.snapshot.lock() = Arc::new(built);
+                return Ok(());
+            }
+        }
+        let changes: Vec<_> = pages.iter().flat_map(|page| &page.entries).map(fresh::Change::of).collect();
+        let mut current = self.snapshot.lock();
+        let snapshot = Arc::make_mut(&mut current);
+        changes.into_iter().for_each(|change| snapshot.apply(change));
+        snapshot.position = pages.last().and_then(|page| page.position).unwrap_or(snapshot.position);
+        snapshot.indexed_at = mdhive_proto::now();
+        if snapshot.changed.len() > FRESH_FILES || snapshot.fresh_bytes() > 4 * FRESH_BYTES {
+            self.save_in_background();
+        }
+        Ok(())
+    }
+
+    fn memory(&self) -> usize {
+        self.snapshot().memory()
+    }
+}

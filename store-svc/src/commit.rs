@@ -1,0 +1,192 @@
+//! Checks a commit against the log, and records it.
+
+use std::collections::HashSet;
+
+use mdhive_markdown::{FileKind, fold};
+use mdhive_proto::{Access, Caller, Error, Result, Revision, VaultPath, is_within, limits, now, pb};
+use mdhive_runtime::Call;
+
+use crate::log::{self, Author, Head, Log, Record, State, Version};
+use crate::vault::Vault;
+use crate::{audit, idempotency, quota};
+
+const MAX_KEY: usize = 256;
+
+/// A commit that may go ahead. It has no versions when it would change nothing.
+pub struct Plan {
+    pub versions: Vec<Version>,
+    /// Each written path as it stands where the commit leaves it alone.
+    unchanged: Vec<Record>,
+    /// The first call's receipt, when the idempotency key has been used.
+    replayed: Option<pb::Receipt>,
+}
+
+/// What can be judged without the log.
+pub fn validate(request: &mut pb::CommitRequest) -> Result<()> {
+    if request.key.as_ref().is_some_and(|key| key.key.len() > MAX_KEY) {
+        return Err(Error::invalid(format!("an idempotency_key is at most {MAX_KEY} bytes")));
+    }
+    for write in &mut request.writes {
+        write.path = VaultPath::new(&write.path)?.into();
+        if write.body.as_ref().is_some_and(|body| body.len() > limits::NOTE) {
+            return Err(Error::invalid("a note is at most 10 MiB")
+                .at(&write.path)
+                .hint("Split it into several notes."));
+        }
+    }
+    Ok(())
+}
+
+impl Plan {
+    /// Moves `head` past the plan's change.
+    pub fn new(
+        log: &Log,
+        head: &mut Head,
+        caller: &Caller,
+        access: &Access,
+        request: &pb::CommitRequest,
+    ) -> Result<Self> {
+        let mut plan = Self { versions: Vec::new(), unchanged: Vec::new(), replayed: None };
+        if let Some(key) = &request.key {
+            plan.replayed = idempotency::recall(log, &caller.subject, key)?;
+            if plan.replayed.is_some() {
+                return Ok(plan);
+            }
+        }
+        let mut seen = HashSet::new();
+        for write in &request.writes {
+            access.require_write(&write.path)?;
+            if !seen.insert(&write.path) {
+                return Err(Error::invalid(format!("the change writes {} twice", write.path)));
+            }
+            let current = log.file(&write.path)?;
+            guard(write, &current)?;
+            match &write.body {
+                Some(body) if current.hash != Some(log::hash(body)) => {
+                    if !current.exists() {
+                        refuse_clash(log, access, &write.path)?;
+                    }
+                    plan.versions.push(Version::stored(current, State::Text, body, now()));
+                }
+                None if current.exists() => plan.versions.push(Version::deletion(current)),
+                _ => plan.unchanged.push(current),
+            }
+        }
+        quota::check_change(log.tx, caller, &plan.versions)?;
+        if !request.dry_run {
+            head.advance(&mut plan.versions);
+        }
+        Ok(plan)
+    }
+
+    /// Whether [`Plan::record`] has anything to write.
+    pub fn writes(&self, request: &pb::CommitRequest) -> bool {
+        !request.dry_run && self.replayed.is_none() && (!self.versions.is_empty() || request.key.is_some())
+    }
+
+    pub fn record(&self, log: &Log, vault: &Vault, call: &Call, request: &pb::CommitRequest) -> Result<()> {
+        let caller = &call.caller;
+        audit::record_change(log.tx, vault, call, &request.tool, &self.versions)?;
+        log.append(
+            Author { subject: &caller.subject, client: &caller.client, tool: &request.tool },
+            &self.versions,
+        )?;
+        let Some(key) = &request.key else { return Ok(()) };
+        let receipt = pb::Receipt { memo: Some(request.memo.clone()), ..self.receipt() };
+        idempotency::remember(log, &caller.subject, key, &receipt)
+    }
+
+    pub fn receipt(&self) -> pb::Receipt {
+        let written = |record: &Record| pb::Written {
+            path: record.path.clone(),
+            revision: record.revision,
+            modified: record.modified,
+        };
+        self.replayed.clone().unwrap_or_else(|| pb::Receipt {
+            change: self.versions.first().map_or(0, |version| version.record.change),
+            files: self
+                .versions
+                .iter()
+                .map(|version| &version.record)
+                .chain(&self.unchanged)
+                .map(written)
+                .collect(),
+            memo: None,
+        })
+    }
+}
+
+fn guard(write: &pb::Write, current: &Record) -> Result<()> {
+    let path = &write.path;
+    if !FileKind::of(path).is_text() || matches!(current.state, State::Catalogued | State::Opaque) {
+        return Err(not_text(path));
+    }
+    if current.state == State::Folder {
+        return Err(Error::conflict(format!("{path} already exists as a folder"))
+            .at(path)
+            .hint("Choose another name."));
+    }
+    if current.live_revision() != write.expected {
+        let error = Error::conflict(format!("{path} changed while it was being edited")).at(path);
+        return Err(error.revision(Revision(current.live_revision())).hint("Try again.").raced());
+    }
+    Ok(())
+}
+
+pub fn not_text(path: &str) -> Error {
+    if !FileKind::of(path).is_text() {
+        return Error::invalid(format!("{path} is not a note"))
+            .at(path)
+            .hint("Tools read and write only .md, .markdown, .txt, .canvas and .base files.");
+    }
+    Error::invalid(format!("{path} is larger than the limit of 10 MiB for a note"))
+        .at(path)
+        .hint("Split it in an editor; mdhive leaves it alone until then.")
+}
+
+/// A new file must be able to stand beside the others on a disk that ignores case.
+fn refuse_clash(log: &Log, access: &Access, path: &str) -> Result<()> {
+    let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
+    for part in folders.chain([path]) {
+        let is_folder = part.len() < path.len();
+        let (mut clash, mut in_use) = (None, false);
+        log.each_like(part, |other| {
+            in_use = is_folder
+                && (other.path != part || other.state == State::Folder)
+                && is_within(&other.path, part);
+            // A twin that the caller may not read must look like no file.
+            if clash.is_none() && access.can_read(&other.path) {
+                clash = Some(other.path);
+            }
+            !in_use
+        })?;
+        let Some(other) = clash.filter(|_| !in_use) else { continue };
+        let theirs = other.split('/').take(part.split('/').count()).collect::<Vec<_>>().join("/");
+        let error =
+            match (theirs == part, theirs == other) {
+                (true, true) => Error::conflict(format!("{theirs} already exists as a file"))
+                    .hint("Choose another folder."),
+                (true, false) => Error::conflict(format!("{theirs} already exists as a folder"))
+                    .hint("Choose another name."),
+                (false, _) => Error::conflict(format!(
+                    "{theirs} already exists, and {part} differs from it only in case"
+                ))
+                .hint(format!("Use {theirs}{}, or another name.", &path[part.len()..])),
+            };
+        return Err(error.at(&theirs));
+    }
+    Ok(())
+}
+
+/// Whether two commits could affect each other's checks, and so may not be planned together.
+pub fn overlap(one: &pb::CommitRequest, other: &pb::CommitRequest) -> bool {
+    let same_key = one.key.as_ref().zip(other.key.as_ref()).is_some_and(|(one, other)| one.key == other.key);
+    let related =
+        |one: &str, other: &str| match one.split('/').zip(other.split('/')).find(|(one, other)| one != other)
+        {
+            Some((one, other)) => fold(one) == fold(other),
+            None => true,
+        };
+    same_key
+        || one.writes.iter().any(|write| other.writes.iter().any(|theirs| related(&write.path, &theirs.path)))
+}

@@ -1,0 +1,138 @@
+//! Brings the log up to date with the files at some paths.
+
+use mdhive_proto::{Error, Kind, Result};
+
+use super::Folder;
+use super::disk::{self, Content, Place};
+use super::lock::Turn;
+use super::swap::Swap;
+use crate::log::{self, Author, Record, State, Version};
+
+/// Differences between the disk and the log, found under the lock.
+#[derive(Default)]
+pub struct Differences {
+    versions: Vec<Version>,
+    /// Files with the same content and a new signature.
+    pub touched: Vec<Record>,
+    pub bytes_read: usize,
+}
+
+pub fn unavailable() -> Error {
+    Error::unavailable("the vault's folder is missing or suddenly empty, so nothing is taken as deleted")
+        .hint("Mount or restore the folder. If it was emptied on purpose, put any file in it.")
+}
+
+impl Folder {
+    /// Fails if any of the paths cannot be read.
+    pub(super) fn reconcile_strictly(&self, turn: &Turn, paths: &[&str]) -> Result<()> {
+        let mut found = Differences::default();
+        for path in paths {
+            let record = self.vault.read(|log| log.file(path))?;
+            self.compare(turn, record, None, &mut found)?;
+        }
+        found.touched.clear();
+        self.log_differences(turn, found)
+    }
+
+    /// `spelt` is the path as a scan saw it.
+    pub(super) fn compare(
+        &self,
+        _: &Turn,
+        record: Record,
+        spelt: Option<&str>,
+        found: &mut Differences,
+    ) -> Result<()> {
+        let look = || -> Result<(Option<Place>, Content)> {
+            match self.root.locate(spelt.unwrap_or(record.spelt())) {
+                Ok(place) if place.path == record.path => {
+                    place.content().map(|content| (Some(place), content))
+                }
+                Err(error) if error.kind() != Kind::InvalidArgs => Err(error),
+                // A symlink is not a file of its own.
+                _ => Ok((None, Content::Absent)),
+            }
+        };
+        let (mut place, mut content) = look()?;
+        let mut same = is_same(&record, &content);
+        if !same
+            && let Some(target) = &place
+            && self.finish_swap(&record, target)?
+        {
+            (place, content) = look()?;
+            same = is_same(&record, &content);
+        }
+        let spelling = place.map(|place| place.spelt).filter(|spelt| *spelt != record.path);
+        let signature = match &content {
+            Content::Absent => 0,
+            Content::Text(_, metadata) | Content::Unread(metadata) => disk::signature(metadata),
+        };
+        if let Content::Text(body, _) = &content {
+            found.bytes_read += body.len();
+        }
+        if same {
+            if record.exists() && (record.signature != signature || record.spelling != spelling) {
+                found.touched.push(Record { signature, spelling, ..record });
+            }
+            return Ok(());
+        }
+        let mut version = match content {
+            Content::Absent => Version::deletion(record),
+            Content::Text(body, metadata) => {
+                Version::stored(record, State::Text, &body, disk::modified(&metadata))
+            }
+            Content::Unread(metadata) => {
+                Version::new(record, State::Catalogued, metadata.len() as usize, disk::modified(&metadata))
+            }
+        };
+        (version.record.signature, version.record.spelling) = (signature, spelling);
+        found.versions.push(version);
+        Ok(())
+    }
+
+    /// Ends this version's swap if a crash left it unfinished, and says whether it had.
+    pub(super) fn finish_swap(&self, record: &Record, target: &Place) -> Result<bool> {
+        let swap = |before| Swap::new(self.vault.about.id, &target.on_disk, record, before);
+        if record.revision == 0 || !swap(None).temp.exists() {
+            return Ok(false);
+        }
+        let before = self.vault.read(|log| {
+            let previous = log.version(record.revision)?.map_or(0, |(_, previous)| previous);
+            Ok(log.version(previous)?.and_then(|(previous, _)| previous.hash))
+        })?;
+        swap(before).recover().map_err(|error| disk::failure("finish writing", &record.path, &error))?;
+        Ok(true)
+    }
+
+    pub(super) fn log_differences(&self, _: &Turn, mut found: Differences) -> Result<()> {
+        if found.versions.is_empty() && found.touched.is_empty() {
+            return Ok(());
+        }
+        if found.versions.iter().any(|version| !version.record.exists()) {
+            self.require_mounted()?;
+        }
+        self.vault.write(|log| {
+            log.head()?.advance(&mut found.versions);
+            log.append(Author::OUTSIDE, &found.versions)?;
+            found.touched.iter().try_for_each(|record| log.set_signature(record))
+        })
+    }
+
+    /// Deleting a vault's only note also empties it, and is believed.
+    pub(super) fn require_mounted(&self) -> Result<()> {
+        let emptied =
+            || Ok::<_, Error>(!self.root.dir().is_dir() || self.vault.read(|log| log.head())?.notes > 1);
+        if self.root.is_bare() && emptied()? { Err(unavailable()) } else { Ok(()) }
+    }
+}
+
+fn is_same(record: &Record, content: &Content) -> bool {
+    match content {
+        Content::Absent => !record.exists(),
+        Content::Text(body, _) => record.hash == Some(log::hash(body)),
+        Content::Unread(metadata) => {
+            let unchanged =
+                record.size == metadata.len() as i64 && record.modified >= disk::modified(metadata);
+            record.state == State::Catalogued && unchanged
+        }
+    }
+}

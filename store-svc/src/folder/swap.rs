@@ -1,0 +1,156 @@
+//! Puts one version in place on disk, without dropping bytes that an editor saved meanwhile.
+//!
+//! A temp file named for the version is synced before the log commits, and exists until the swap is
+//! over. So a version whose temp file exists is unfinished, and the files say how far it got.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::disk::if_present;
+use crate::log::{Hash, Record, hash};
+
+pub struct Swap {
+    pub temp: PathBuf,
+    target: PathBuf,
+    /// `None` is no file.
+    before: Option<Hash>,
+    after: Option<Hash>,
+}
+
+/// The revision that a file with this name was staged for.
+pub fn staged_revision(vault: i64, name: &str) -> Option<i64> {
+    let (owner, revision) = name.strip_prefix(".mdhive-")?.strip_suffix(".tmp")?.split_once('-')?;
+    i64::from_str_radix(revision, 16).ok().filter(|_| i64::from_str_radix(owner, 16) == Ok(vault))
+}
+
+fn hash_of(path: &Path) -> io::Result<Option<Hash>> {
+    Ok(if_present(fs::read(path))?.map(|body| hash(&body)))
+}
+
+impl Swap {
+    pub fn new(vault: i64, target: &Path, record: &Record, before: Option<Hash>) -> Self {
+        let temp = target.with_file_name(format!(".mdhive-{vault:x}-{:x}.tmp", record.revision));
+        Self { temp, target: target.to_owned(), before, after: record.hash }
+    }
+
+    /// Writes the temp file, which is empty for a deletion. The caller syncs it.
+    pub fn stage(&self, body: &[u8], modified: i64, replaced: Option<&Metadata>) -> io::Result<File> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        if replaced.is_some() {
+            std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        }
+        let mut file = options.write(true).create_new(true).open(&self.temp)?;
+        file.write_all(body)?;
+        if let Some(replaced) = replaced {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                // Only root may give a file away; anyone may keep a group that they are in.
+                let owner = fchown(&file, Some(replaced.uid()), Some(replaced.gid()));
+                drop(owner.or_else(|_| fchown(&file, None, Some(replaced.gid()))));
+            }
+            // Some file systems have no modes or times to set.
+            drop(file.set_permissions(replaced.permissions()));
+        }
+        drop(file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_millis(modified as u64)));
+        Ok(file)
+    }
+
+    /// Returns false if another program's edit came in between, and so stands.
+    pub fn publish(&self) -> io::Result<bool> {
+        let moved = match (self.before, self.after) {
+            (None, _) => rename_new(&self.temp, &self.target),
+            (_, None) => fs::rename(&self.target, &self.temp),
+            _ => self.exchange(),
+        };
+        match moved {
+            Ok(()) if self.before.is_none() => Ok(true),
+            Ok(()) => self.check_displaced(),
+            Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
+                self.abandon();
+                Ok(false)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn abandon(&self) {
+        drop(fs::remove_file(&self.temp));
+    }
+
+    /// Ends a swap that a crash interrupted. An edit made since then stays.
+    pub fn recover(&self) -> io::Result<()> {
+        let Some(in_temp) = hash_of(&self.temp)? else { return Ok(()) };
+        if in_temp != self.after.unwrap_or(hash(b"")) {
+            return self.check_displaced().map(drop);
+        }
+        if hash_of(&self.target)? == self.before {
+            self.publish().map(drop)
+        } else {
+            fs::remove_file(&self.temp)
+        }
+    }
+
+    /// The temp file now holds what was at the target. If the log does not have that, it goes back.
+    fn check_displaced(&self) -> io::Result<bool> {
+        let displaced = hash_of(&self.temp)?;
+        if displaced.is_none() || displaced == self.before {
+            self.abandon();
+            return Ok(true);
+        }
+        if hash_of(&self.target)? == self.after {
+            fs::rename(&self.temp, &self.target)?;
+        } else {
+            // Edited twice over: both edits stay.
+            let stem = self.target.file_stem().unwrap_or_default().to_string_lossy();
+            let name =
+                format!("{} (recovered {}).md", &stem[..stem.floor_char_boundary(200)], mdhive_proto::now());
+            rename_new(&self.temp, &self.target.with_file_name(name))?;
+        }
+        Ok(false)
+    }
+
+    fn exchange(&self) -> io::Result<()> {
+        rename_with(&self.temp, &self.target, Rename::Exchange).unwrap_or_else(|| {
+            match hash_of(&self.target)? == self.before {
+                true => fs::rename(&self.temp, &self.target),
+                false => Err(ErrorKind::AlreadyExists.into()),
+            }
+        })
+    }
+}
+
+fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
+    rename_with(from, to, Rename::NoReplace).unwrap_or_else(|| match to.exists() {
+        true => Err(ErrorKind::AlreadyExists.into()),
+        false => fs::rename(from, to),
+    })
+}
+
+enum Rename {
+    Exchange,
+    NoReplace,
+}
+
+/// `None` where the system or the file system has no such rename.
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+fn rename_with(from: &Path, to: &Path, how: Rename) -> Option<io::Result<()>> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    use rustix::io::Errno;
+    let flags = match how {
+        Rename::Exchange => RenameFlags::EXCHANGE,
+        Rename::NoReplace => RenameFlags::NOREPLACE,
+    };
+    match renameat_with(CWD, from, CWD, to, flags) {
+        Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => None,
+        result => Some(result.map_err(io::Error::from)),
+    }
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+fn rename_with(_: &Path, _: &Path, _: Rename) -> Option<io::Result<()>> {
+    None
+}

@@ -1,0 +1,33 @@
+//! Receipts kept by key, so that a retried write is answered and not applied again.
+
+use mdhive_proto::{Error, Result, now, pb};
+use mdhive_sql::params;
+use prost::Message;
+
+use crate::log::Log;
+
+const KEPT_MILLIS: i64 = 24 * 3600 * 1000;
+
+pub fn recall(log: &Log, subject: &str, key: &pb::IdempotencyKey) -> Result<Option<pb::Receipt>> {
+    let sql = "SELECT arguments_hash, receipt FROM idempotency
+               WHERE vault = ?1 AND subject = ?2 AND key = ?3 AND time >= ?4";
+    log.tx.first(sql, params![log.vault, subject, &key.key, now() - KEPT_MILLIS], |row| {
+        if row.get::<&[u8]>(0)? != key.arguments_hash {
+            return Err(Error::conflict("this idempotency_key was used for a call with other arguments")
+                .hint("Use a new key for each new write, and the same key only to retry."));
+        }
+        pb::Receipt::decode(row.get::<&[u8]>(1)?).map_err(Error::internal)
+    })
+}
+
+pub fn remember(log: &Log, subject: &str, key: &pb::IdempotencyKey, receipt: &pb::Receipt) -> Result<()> {
+    log.tx.execute(
+        "DELETE FROM idempotency WHERE vault = ?1 AND time < ?2",
+        params![log.vault, now() - KEPT_MILLIS],
+    )?;
+    let sql = "INSERT INTO idempotency (vault, subject, key, time, arguments_hash, receipt) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
+    let receipt = receipt.encode_to_vec();
+    log.tx
+        .execute(sql, params![log.vault, subject, &key.key, now(), &key.arguments_hash[..], &receipt[..]])
+        .map(drop)
+}

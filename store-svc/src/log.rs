@@ -1,0 +1,308 @@
+//! One vault's change log and files, inside a transaction.
+//!
+//! Invariant: revisions grow with every version, so "changed since" is one range of `files`.
+
+use bytes::Bytes;
+use mdhive_markdown::resolve::name_key;
+use mdhive_markdown::{FileKind, fold};
+use mdhive_proto::{Error, Result, Revision, is_within, pb};
+use mdhive_sql::{Row, Tx, params};
+
+pub type Hash = [u8; 16];
+
+pub fn hash(body: &[u8]) -> Hash {
+    xxhash_rust::xxh3::xxh3_128(body).to_le_bytes()
+}
+
+/// The values are stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Absent = 0,
+    Text = 1,
+    /// An attachment or an oversized note: links reach it, and its bytes are only in the folder.
+    Catalogued = 2,
+    /// The same, with its bytes in the log. Editor settings are kept so too.
+    Opaque = 3,
+    /// Keeps a hosted vault's folder in being while it is empty.
+    Folder = 4,
+}
+
+/// One version of a file, without its body.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    pub path: String,
+    pub revision: i64,
+    pub change: i64,
+    pub state: State,
+    pub size: i64,
+    pub modified: i64,
+    pub hash: Option<Hash>,
+    /// The path on disk, where that is not in NFC.
+    pub spelling: Option<String>,
+    /// Stands for the file's metadata when it was last compared: in a folder a hash of it, and
+    /// after an import the time in nanoseconds. 0 matches nothing.
+    pub signature: i64,
+}
+
+const FILE: &str = "path, revision, change, state, size, modified, hash, spelling, signature";
+
+impl Record {
+    pub fn exists(&self) -> bool {
+        self.state != State::Absent
+    }
+
+    /// The revision that a guard expects: 0 for no file.
+    pub fn live_revision(&self) -> i64 {
+        if self.exists() { self.revision } else { 0 }
+    }
+
+    pub fn spelt(&self) -> &str {
+        self.spelling.as_deref().unwrap_or(&self.path)
+    }
+
+    fn read(row: &Row) -> Result<Self> {
+        let state = match row.get::<i64>(3)? {
+            0 => State::Absent,
+            1 => State::Text,
+            2 => State::Catalogued,
+            3 => State::Opaque,
+            _ => State::Folder,
+        };
+        Ok(Self {
+            path: row.get(0)?,
+            revision: row.get(1)?,
+            change: row.get(2)?,
+            state,
+            size: row.get(4)?,
+            modified: row.get(5)?,
+            hash: row.get::<Option<&[u8]>>(6)?.and_then(|hash| hash.try_into().ok()),
+            spelling: row.get(7)?,
+            signature: row.get(8)?,
+        })
+    }
+
+    fn is_note(&self) -> bool {
+        self.state == State::Text && FileKind::of(&self.path) == FileKind::Markdown
+    }
+}
+
+/// A version on its way into the log.
+pub struct Version {
+    pub record: Record,
+    pub previous: Record,
+    packed: Option<Vec<u8>>,
+}
+
+impl Version {
+    pub fn new(previous: Record, state: State, size: usize, modified: i64) -> Self {
+        let (path, spelling) = (previous.path.clone(), previous.spelling.clone());
+        let record = Record { path, state, size: size as i64, modified, spelling, ..Record::default() };
+        Self { record, previous: Record::default(), packed: None }.after(previous)
+    }
+
+    /// The time always moves forward, so that a guard on it sees every later write.
+    pub fn after(mut self, previous: Record) -> Self {
+        if previous.exists() {
+            self.record.modified = self.record.modified.max(previous.modified + 1);
+        }
+        Self { previous, ..self }
+    }
+
+    pub fn stored(previous: Record, state: State, body: &[u8], modified: i64) -> Self {
+        let mut version = Self::new(previous, state, body.len(), modified);
+        version.record.hash = Some(hash(body));
+        version.packed = Some(lz4_flex::block::compress_prepend_size(body));
+        version
+    }
+
+    pub fn deletion(previous: Record) -> Self {
+        Self::new(previous, State::Absent, 0, mdhive_proto::now())
+    }
+}
+
+/// How a change moves its vault's totals.
+pub struct Growth {
+    pub notes: i64,
+    pub bytes: i64,
+}
+
+impl Growth {
+    pub fn of(versions: &[Version]) -> Self {
+        let sum = |of: fn(&Record) -> i64| {
+            versions.iter().map(|version| of(&version.record) - of(&version.previous)).sum()
+        };
+        Self { notes: sum(|record| record.is_note().into()), bytes: sum(|record| record.size) }
+    }
+}
+
+/// Who made a change. The subject is empty for an edit by another program.
+#[derive(Clone, Copy)]
+pub struct Author<'a> {
+    pub subject: &'a str,
+    pub client: &'a str,
+    pub tool: &'a str,
+}
+
+impl Author<'_> {
+    pub const OUTSIDE: Self = Self { subject: "", client: "", tool: "" };
+}
+
+pub struct Head {
+    pub position: pb::Position,
+    pub notes: i64,
+}
+
+impl Head {
+    /// Gives `versions` the next revisions, as the next change.
+    pub fn advance(&mut self, versions: &mut [Version]) {
+        self.position.change += i64::from(!versions.is_empty());
+        for (version, revision) in versions.iter_mut().zip(Revision(self.position.revision).successors()) {
+            version.record.change = self.position.change;
+            version.record.revision = revision.0;
+            self.position.revision = revision.0;
+        }
+    }
+}
+
+pub fn unpack(packed: &[u8]) -> Result<Bytes> {
+    lz4_flex::block::decompress_size_prepended(packed).map(Bytes::from).map_err(Error::internal)
+}
+
+pub struct Log<'a> {
+    pub tx: &'a Tx<'a>,
+    pub vault: i64,
+}
+
+impl Log<'_> {
+    pub fn head(&self) -> Result<Head> {
+        let sql = "SELECT head, head_id, revision, notes FROM vaults WHERE id = ?1";
+        let head = self.tx.first(sql, params![self.vault], |row| {
+            let position =
+                pb::Position { change: row.get(0)?, change_id: row.get(1)?, revision: row.get(2)? };
+            Ok(Head { position, notes: row.get(3)? })
+        })?;
+        head.ok_or_else(Error::no_vault)
+    }
+
+    /// The path's newest version; an absent one if the log has never seen the path.
+    pub fn file(&self, path: &str) -> Result<Record> {
+        let sql = format!("SELECT {FILE} FROM files WHERE vault = ?1 AND folded = ?2 AND path = ?3");
+        let record = self.tx.first(&sql, params![self.vault, &fold(path), path], Record::read)?;
+        Ok(record.unwrap_or_else(|| Record { path: path.to_owned(), ..Record::default() }))
+    }
+
+    /// Visits the files at or under `path` in any letter case, for as long as `visit` returns true.
+    pub fn each_like(&self, path: &str, mut visit: impl FnMut(Record) -> bool) -> Result<()> {
+        let folded = fold(path);
+        let under = match path {
+            "" => [String::new(), char::MAX.to_string()],
+            // `0` is the character after `/`.
+            _ => [format!("{folded}/"), format!("{folded}0")],
+        };
+        let sql = format!(
+            "SELECT {FILE} FROM files WHERE vault = ?1 AND folded = ?2 AND state <> 0 UNION ALL
+             SELECT {FILE} FROM files WHERE vault = ?1 AND folded >= ?3 AND folded < ?4 AND state <> 0"
+        );
+        self.tx.each(&sql, params![self.vault, &folded, &under[0], &under[1]], |row| {
+            Ok(visit(Record::read(row)?))
+        })
+    }
+
+    /// The files at or under `path`.
+    pub fn within(&self, path: &str) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        self.each_like(path, |record| {
+            if is_within(&record.path, path) {
+                records.push(record);
+            }
+            true
+        })?;
+        Ok(records)
+    }
+
+    /// Visits each path changed after `revision`, oldest first, for as long as `visit` returns true.
+    pub fn each_since(&self, revision: i64, mut visit: impl FnMut(Record) -> Result<bool>) -> Result<()> {
+        let sql = format!("SELECT {FILE} FROM files WHERE vault = ?1 AND revision > ?2 ORDER BY revision");
+        self.tx.each(&sql, params![self.vault, revision], |row| visit(Record::read(row)?))
+    }
+
+    /// The paths of the files that have this [`name_key`].
+    pub fn named(&self, key: &str) -> Result<Vec<String>> {
+        let sql = "SELECT path FROM files WHERE vault = ?1 AND name = ?2";
+        self.tx.all(sql, params![self.vault, key], |row| row.get(0))
+    }
+
+    /// A version, and the revision that it replaced.
+    pub fn version(&self, revision: i64) -> Result<Option<(Record, i64)>> {
+        let sql = "SELECT path, revision, change, state, size, modified, hash, NULL, previous
+                   FROM versions WHERE vault = ?1 AND revision = ?2";
+        self.tx.first(sql, params![self.vault, revision], |row| {
+            Ok((Record { signature: 0, ..Record::read(row)? }, row.get(8)?))
+        })
+    }
+
+    /// A version's path and bytes.
+    pub fn body(&self, revision: i64) -> Result<Option<(String, Bytes)>> {
+        let sql = "SELECT path, body FROM versions WHERE vault = ?1 AND revision = ?2 AND body IS NOT NULL";
+        self.tx.first(sql, params![self.vault, revision], |row| Ok((row.get(0)?, unpack(row.get(1)?)?)))
+    }
+
+    pub fn set_signature(&self, record: &Record) -> Result<()> {
+        let sql = "UPDATE files SET signature = ?3, spelling = ?4 WHERE vault = ?1 AND revision = ?2";
+        self.tx
+            .execute(sql, params![self.vault, record.revision, record.signature, record.spelling.as_ref()])
+            .map(drop)
+    }
+
+    /// Records one change whose versions were numbered by [`Head::advance`].
+    pub fn append(&self, author: Author, versions: &[Version]) -> Result<()> {
+        let (Some(first), Some(last)) = (versions.first(), versions.last()) else { return Ok(()) };
+        let (change, id) = (last.record.change, mdhive_proto::random_id());
+        let Growth { notes, bytes } = Growth::of(versions);
+        let moved = self.tx.execute(
+            "UPDATE vaults SET head = ?2, head_id = ?3, revision = ?4, notes = notes + ?5, bytes = bytes + ?6
+             WHERE id = ?1 AND head + 1 = ?2",
+            params![self.vault, change, id, last.record.revision, notes, bytes],
+        )?;
+        if moved == 0 {
+            return Err(Error::conflict("another change came first").raced());
+        }
+        self.tx.execute(
+            "INSERT INTO changes (vault, number, id, time, author, client, tool, first_revision, last_revision)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)",
+            params![
+                self.vault,
+                change,
+                id,
+                mdhive_proto::now(),
+                author.subject,
+                author.client,
+                author.tool,
+                first.record.revision,
+                last.record.revision
+            ],
+        )?;
+        versions.iter().try_for_each(|version| self.insert(version))
+    }
+
+    fn insert(&self, Version { record, previous, packed }: &Version) -> Result<()> {
+        let Record { path, revision, change, state, size, modified, .. } = record;
+        let hash = record.hash.as_ref().map(|hash| &hash[..]);
+        let shared = *params![self.vault, *revision, path, *change, *state as i64, *size, *modified, hash];
+        self.tx.execute(
+            "INSERT INTO versions (vault, revision, path, change, state, size, modified, hash, previous, body)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+            &[&shared[..], params![previous.revision, packed.as_deref()]].concat(),
+        )?;
+        let name = (record.exists() && *state != State::Folder).then(|| name_key(path));
+        self.tx.execute(
+            "INSERT INTO files (vault, revision, path, change, state, size, modified, hash, folded, name, spelling, signature)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
+             ON CONFLICT (vault, folded, path) DO UPDATE SET revision = ?2, change = ?4, state = ?5, size = ?6,
+                 modified = ?7, hash = ?8, name = ?10, spelling = ?11, signature = ?12",
+            &[&shared[..], params![&fold(path), name.as_ref(), record.spelling.as_ref(), record.signature]].concat(),
+        )?;
+        Ok(())
+    }
+}
