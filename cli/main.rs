@@ -1,0 +1,76 @@
+//! The `mdhive` binary: flags, and wiring the roles together. Only this code names every crate.
+
+mod admin;
+mod flags;
+mod folders;
+mod print;
+mod roles;
+mod serve;
+mod transfer;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches};
+use mdhive_gateway::{error_json, reference};
+use mdhive_runtime::init_logging;
+use serde_json::{Value, json};
+use tracing::Level;
+
+use crate::flags::{Call, Cli, Role};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let matches = admin::add_commands(flags::with_stratum_variables(Cli::command())).get_matches();
+    let outcome = tokio::runtime::Runtime::new().context("cannot start threads").and_then(|runtime| {
+        let outcome = runtime.block_on(run(&matches));
+        // Indexing may still be running, and loses nothing by being cut short.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        eprintln!("mdhive: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
+    if let Some((noun, matches)) = matches.subcommand().filter(|(noun, _)| admin::is_noun(noun)) {
+        init_logging(Level::WARN);
+        return admin::run(noun, matches).await;
+    }
+    let Cli { role, server } = Cli::from_arg_matches(matches)?;
+    init_logging(if matches!(role, Some(Role::Call(_))) { Level::WARN } else { Level::INFO });
+    match role {
+        None => serve::everything(server).await?,
+        Some(Role::Gateway(flags)) => serve::gateway(flags).await?,
+        Some(Role::Store(flags)) => roles::store(flags).await?,
+        Some(Role::Auth(flags)) => roles::auth(flags).await?,
+        Some(Role::Search(flags)) => roles::index("search", flags, mdhive_search::serve).await?,
+        Some(Role::Graph(flags)) => roles::index("graph", flags, mdhive_graph::serve).await?,
+        Some(Role::Call(flags)) => return call(flags).await,
+        Some(Role::Tools) => print::out(reference().trim_end()),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn call(Call { tool, json, storage, folders, read_only }: Call) -> Result<ExitCode> {
+    let json = if json == "-" {
+        std::io::read_to_string(std::io::stdin()).context("cannot read the arguments")?
+    } else {
+        json
+    };
+    let arguments = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+        .context(r#"the arguments must be one JSON object, such as '{"query": "ferry"}'"#)?;
+    let gateway = roles::Local::open(&storage, &folders)?.gateway_for_owner(&folders.tenant, read_only)?;
+    let result = gateway.call_locally(&tool, arguments).await;
+    gateway.finish().await;
+    let (shown, code) = match result {
+        Ok(result) => (serde_json::from_str::<Value>(&result)?, ExitCode::SUCCESS),
+        Err(error) => (json!({"error": error_json(&error)}), ExitCode::FAILURE),
+    };
+    print::json(&shown);
+    Ok(code)
+}

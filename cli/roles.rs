@@ -1,0 +1,110 @@
+//! Opens the four services: all in this process, or one to serve over the network.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use mdhive_gateway::{Gateway, LimitOptions, Options, Services, Toolsets};
+use mdhive_graph::GraphIndex;
+use mdhive_runtime::follow::{Follower, Index};
+use mdhive_runtime::{Channel, SuppliedTokens, serve};
+use mdhive_search::TextIndex;
+
+use crate::flags::{self, Folders, Storage, cluster_secret};
+use crate::folders;
+
+pub struct Local {
+    pub services: Services,
+    search: Arc<Follower<TextIndex>>,
+    graph: Arc<Follower<GraphIndex>>,
+}
+
+fn store_config(storage: &Storage, given: &Folders, watch: bool) -> Result<mdhive_store::Config> {
+    let folders = folders::resolve(&given.vault)?;
+    Ok(mdhive_store::Config {
+        data_dir: folders::prepare_data_dir(&storage.dir()?, &folders)?,
+        tenant: given.tenant.clone(),
+        folders,
+        watch,
+    })
+}
+
+impl Local {
+    /// For one command, which neither watches folders nor closes indexes.
+    pub fn open(storage: &Storage, folders: &Folders) -> Result<Self> {
+        Self::with(&store_config(storage, folders, false)?, u64::MAX)
+    }
+
+    /// For a server, whose folders are watched and indexed before anyone asks.
+    pub fn start(storage: &Storage, folders: &Folders, cache_memory: u64) -> Result<Self> {
+        let local = Self::with(&store_config(storage, folders, true)?, cache_memory)?;
+        let (search, graph) = (local.search.clone(), local.graph.clone());
+        tokio::spawn(async move {
+            // Search is what most sessions start with, so it gets every core first.
+            search.warm_up().await;
+            graph.warm_up().await;
+            tokio::join!(search.keep_erasing(), graph.keep_erasing());
+        });
+        Ok(local)
+    }
+
+    fn with(config: &mdhive_store::Config, cache_memory: u64) -> Result<Self> {
+        let store = mdhive_store::open(config)?;
+        let auth = mdhive_auth::open(&config.data_dir, &config.tenant, SuppliedTokens::default())?;
+        let search = Follower::new(store.clone(), &config.data_dir, cache_memory as usize);
+        let graph = Follower::new(store.clone(), &config.data_dir, cache_memory as usize);
+        let services = Services {
+            store,
+            auth,
+            search: mdhive_search::serve(search.clone()),
+            graph: mdhive_graph::serve(graph.clone()),
+        };
+        Ok(Self { services, search, graph })
+    }
+
+    /// A gateway that only this process calls.
+    pub fn gateway_for_owner(&self, tenant: &str, read_only: bool) -> Result<Arc<Gateway>> {
+        let (toolsets, limits, tokens) =
+            (Toolsets::all(), LimitOptions::default(), SuppliedTokens::default());
+        Ok(Gateway::new(
+            self.services.clone(),
+            Options { tenant: tenant.to_owned(), read_only, toolsets, limits, tokens },
+        )?)
+    }
+
+    /// Deletes the caches of erased vaults now, since no server may be running to do it.
+    pub async fn erase_caches(&self) -> Result<()> {
+        tokio::try_join!(self.search.erase(0), self.graph.erase(0))?;
+        Ok(())
+    }
+}
+
+pub async fn store(flags: flags::Store) -> Result<()> {
+    let store = mdhive_store::open(&store_config(&flags.listen.storage, &flags.folders, true)?)?;
+    Ok(serve("store", store, flags.listen.bind, cluster_secret()?).await?)
+}
+
+pub async fn auth(flags: flags::Auth) -> Result<()> {
+    let data_dir = folders::prepare_data_dir(&flags.listen.storage.dir()?, &[])?;
+    let auth = mdhive_auth::open(&data_dir, &flags.tenant, flags.tokens.open(&flags.tenant)?)?;
+    Ok(serve("auth", auth, flags.listen.bind, cluster_secret()?).await?)
+}
+
+pub async fn index<I: Index>(
+    role: &str,
+    flags: flags::Index,
+    service: fn(Arc<Follower<I>>) -> Channel,
+) -> Result<()> {
+    let secret = cluster_secret()?;
+    let data_dir = folders::prepare_data_dir(&flags.listen.storage.dir()?, &[])?;
+    let follower = Follower::<I>::new(
+        Channel::remote(&flags.store, &secret)?,
+        &data_dir,
+        flags.memory.cache_memory as usize,
+    );
+    let background = follower.clone();
+    tokio::spawn(async move {
+        background.warm_up().await;
+        background.keep_erasing().await;
+    });
+    Ok(serve(role, service(follower), flags.listen.bind, secret).await?)
+}

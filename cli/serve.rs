@@ -1,0 +1,107 @@
+//! Runs a gateway on stdio, HTTP or both.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use anyhow::Result;
+use mdhive_gateway::http::{self, HttpOptions};
+use mdhive_gateway::{Gateway, Options, Services, serve_stdio};
+use mdhive_runtime::{Channel, shutdown_signal};
+use serde_json::{Map, json};
+use tokio::net::TcpListener;
+
+use crate::flags::{self, Front, Transport, cluster_secret};
+use crate::roles::Local;
+
+pub async fn everything(flags: flags::Server) -> Result<()> {
+    let flags::Server { folders, transport, storage, memory, front } = flags;
+    let listener = listen(transport, &front.http).await?;
+    let local = Local::start(&storage, &folders, memory.cache_memory)?;
+    let gateway = open(local.services, &folders.tenant, &front)?;
+    if let Some(listener) = listener.as_ref().filter(|_| front.http.wants_token())
+        && !gateway.has_tokens().await?
+    {
+        offer_first_token(&gateway, &folders.tenant, &url(&front.http, listener)?).await?;
+    }
+    if transport != Transport::Http && std::io::stdin().is_terminal() {
+        tracing::info!(
+            "waiting for an MCP client on standard input; `mdhive --help` shows the other ways to run"
+        );
+    }
+    run(gateway, transport, front.http, listener).await
+}
+
+pub async fn gateway(flags: Box<flags::Gateway>) -> Result<()> {
+    let listener = listen(flags.transport, &flags.front.http).await?;
+    let secret = cluster_secret()?;
+    let [store, search, graph, auth] = [&flags.store, &flags.search, &flags.graph, &flags.auth]
+        .map(|addresses| Channel::remote(addresses, &secret));
+    let gateway = open(
+        Services { store: store?, search: search?, graph: graph?, auth: auth? },
+        &flags.tenant,
+        &flags.front,
+    )?;
+    run(gateway, flags.transport, flags.front.http, listener).await
+}
+
+async fn listen(transport: Transport, options: &HttpOptions) -> Result<Option<TcpListener>> {
+    Ok(if transport == Transport::Stdio { None } else { Some(options.listen().await?) })
+}
+
+fn open(services: Services, tenant: &str, front: &Front) -> Result<Arc<Gateway>> {
+    let (toolsets, limits, tokens) =
+        (front.toolsets.clone(), front.limits.clone(), front.tokens.open(tenant)?);
+    Ok(Gateway::new(
+        services,
+        Options { tenant: tenant.to_owned(), read_only: front.read_only, toolsets, limits, tokens },
+    )?)
+}
+
+fn url(options: &HttpOptions, listener: &TcpListener) -> Result<String> {
+    let base =
+        options.public_url.as_ref().map_or(format!("http://{}", listener.local_addr()?), ToString::to_string);
+    Ok(format!("{}/mcp", base.trim_end_matches('/').trim_end_matches("/mcp")))
+}
+
+/// Only a terminal is shown a token, so that none lands in a log.
+async fn offer_first_token(gateway: &Gateway, tenant: &str, url: &str) -> Result<()> {
+    if !std::io::stderr().is_terminal() {
+        tracing::warn!(
+            "no token exists yet, so every request is refused; make one with `mdhive token create` and the same --data-dir"
+        );
+        return Ok(());
+    }
+    let arguments =
+        Map::from_iter([("tenant".to_owned(), tenant.into()), ("label".to_owned(), "first start".into())]);
+    let made = gateway.administer("token create", arguments).await?;
+    let header = format!("Bearer {}", made["token"].as_str().unwrap_or_default());
+    let configuration =
+        json!({"mcpServers": {"mdhive": {"type": "http", "url": url, "headers": {"Authorization": header}}}});
+    eprintln!(
+        "Paste this into your MCP client. Its token is new, and is not shown again.\n\n{configuration:#}\n"
+    );
+    Ok(())
+}
+
+/// With both transports, the end of standard input leaves HTTP serving.
+async fn run(
+    gateway: Arc<Gateway>,
+    transport: Transport,
+    options: HttpOptions,
+    listener: Option<TcpListener>,
+) -> Result<()> {
+    let stdio = async {
+        if transport != Transport::Http {
+            serve_stdio(gateway.clone(), shutdown_signal()).await;
+        }
+        Ok(())
+    };
+    let http = async {
+        let Some(listener) = listener else { return Ok(()) };
+        tracing::info!("gateway listening on {}", listener.local_addr()?);
+        anyhow::Ok(http::serve(gateway.clone(), options, listener, shutdown_signal()).await?)
+    };
+    tokio::try_join!(stdio, http)?;
+    gateway.finish().await;
+    Ok(())
+}

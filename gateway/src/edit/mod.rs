@@ -1,0 +1,239 @@
+//! The one way that a tool writes: look up the idempotency key, read, plan with pure functions,
+//! commit, and plan again after a lost race.
+
+mod diff;
+mod draft;
+mod turns;
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use mdhive_proto::{Error, Result, Revision, Scope, pb};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+pub use self::draft::{Draft, Drafted, PARTIAL, parse_revision};
+pub use self::turns::Turns;
+use crate::context::Context;
+use crate::registry::{About, Arguments, Declared, Run, parse, schema};
+use crate::tools::document::{Document, Shown};
+use crate::{paths, reply};
+
+/// A race is given up when less than this is left of the deadline.
+const LAST_TRY: Duration = Duration::from_secs(1);
+
+/// Whether a result includes the note as it now is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Returns {
+    NoNote,
+    /// The caller sent all of its text.
+    OwnNote,
+    Note,
+}
+
+pub trait Edit: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    const ABOUT: About;
+    const RETURNS: Returns;
+    /// Kept with an idempotency key, so it holds no note text.
+    type Outcome: Serialize + JsonSchema;
+
+    /// The note that the guards and the result are about.
+    fn path(&self) -> &str;
+
+    fn plan(&self, draft: &mut Draft) -> impl Future<Output = Result<Self::Outcome>> + Send;
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Guards {
+    /// Refuse unless the note is still at this `revision`.
+    expected_revision: Option<String>,
+    /// Change nothing, and return the `diff`.
+    #[serde(default)]
+    dry_run: bool,
+    /// A retry with the same key within a day is answered, not applied again.
+    #[schemars(length(min = 1))]
+    idempotency_key: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Committed {
+    /// The change's number in the vault's log. If nothing changed, that of the note's last change; null in a dry run.
+    change: Option<i64>,
+    /// The note's revision afterwards; in a dry run, its present one.
+    revision: Option<String>,
+    /// Whether the call changed anything, or would.
+    changed: bool,
+    /// Only in a dry run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dry_run: Option<bool>,
+    /// In a dry run, the change as a unified diff.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff: Option<String>,
+    /// Set when `diff` shows only the start of the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    diff_truncated: Option<bool>,
+}
+
+/// What a retry needs to give the first call's result.
+#[derive(Serialize, Deserialize)]
+struct Memo {
+    outcome: Value,
+    path: String,
+    last_change: i64,
+    deleted: bool,
+}
+
+pub fn declare<T: Edit>() -> Declared {
+    let run: Run = |cx, arguments| run::<T>(cx, arguments).boxed();
+    let output = || match T::RETURNS {
+        Returns::NoNote => schema::of_output::<T::Outcome>(),
+        _ => schema::merge(schema::of_output::<T::Outcome>(), schema::of_output::<Shown>()),
+    };
+    Declared::new(T::ABOUT, schema::merge(schema::of_input::<T>(), schema::of_input::<Guards>()), output, run)
+}
+
+/// Covers every argument but the key and `dry_run`, in any order.
+fn arguments_hash(tool: &str, arguments: &Arguments) -> Vec<u8> {
+    let mut named: Vec<_> = arguments
+        .iter()
+        .filter(|(name, _)| !["idempotency_key", "dry_run"].contains(&name.as_str()))
+        .collect();
+    named.sort_by_key(|(name, _)| *name);
+    Sha256::digest(serde_json::to_vec(&(tool, named)).unwrap_or_default()).to_vec()
+}
+
+async fn run<T: Edit>(cx: &Context<'_>, mut arguments: Arguments) -> Result<String> {
+    let hash = arguments.contains_key("idempotency_key").then(|| arguments_hash(T::ABOUT.name, &arguments));
+    let guards = ["expected_revision", "dry_run", "idempotency_key"]
+        .into_iter()
+        .filter_map(|name| arguments.shift_remove_entry(name));
+    let guards: Guards = parse(guards.collect())?;
+    let edit: T = parse(arguments)?;
+    if guards.dry_run {
+        cx.call.caller.require(Scope::Read)?;
+    }
+    let key = guards.idempotency_key.clone().zip(hash).filter(|_| !guards.dry_run);
+    let key = key.map(|(key, hash)| pb::IdempotencyKey { key, arguments_hash: hash.into() });
+
+    let _turn = cx.gateway.edit_turns.take(cx, &paths::note_path(edit.path())?).await?;
+    let mut races = 0;
+    loop {
+        match attempt(cx, &edit, &guards, &key).await {
+            Err(error) if error.raced && cx.call.remaining() > LAST_TRY => races += 1,
+            // A twin of this call may have gone through meanwhile, and be the reason for the failure.
+            Err(error) => return recall::<T>(cx, &key).await.ok().flatten().ok_or(error),
+            done => return done,
+        }
+        if races > 1 {
+            tokio::time::sleep(Duration::from_millis(mdhive_proto::random_id() as u64 % races.min(20))).await;
+        }
+    }
+}
+
+async fn recall<T: Edit>(cx: &Context<'_>, key: &Option<pb::IdempotencyKey>) -> Result<Option<String>> {
+    if key.is_none() {
+        return Ok(None);
+    }
+    let recalled = cx
+        .services
+        .store()
+        .recall(cx.request(pb::RecallRequest { vault: cx.vault.id, key: key.clone() }))
+        .await?;
+    match recalled.into_inner().receipt {
+        Some(receipt) => replay::<T>(cx, &receipt).await.map(Some),
+        None => Ok(None),
+    }
+}
+
+async fn replay<T: Edit>(cx: &Context<'_>, receipt: &pb::Receipt) -> Result<String> {
+    let memo: Memo = serde_json::from_slice(receipt.memo()).map_err(Error::internal)?;
+    let revision = receipt.files.iter().find(|file| file.path == memo.path).map_or(0, |file| file.revision);
+    let body = match memo.deleted || T::RETURNS == Returns::NoNote {
+        true => None,
+        false => paths::read(cx, &memo.path, revision, false).await.ok().map(|file| file.body),
+    };
+    result::<T>(cx, memo, receipt, body, None).await
+}
+
+async fn attempt<T: Edit>(
+    cx: &Context<'_>,
+    edit: &T,
+    guards: &Guards,
+    key: &Option<pb::IdempotencyKey>,
+) -> Result<String> {
+    if let Some(first_result) = recall::<T>(cx, key).await? {
+        return Ok(first_result);
+    }
+    let mut draft =
+        Draft::new(cx, guards.expected_revision.as_deref().filter(|revision| !revision.is_empty()));
+    let outcome = serde_json::to_value(edit.plan(&mut draft).await?).map_err(Error::internal)?;
+    let subject = draft.subject()?;
+    let (body, last_change) = (subject.after.clone(), subject.before.change);
+    let memo = Memo { outcome, path: subject.before.path.clone(), last_change, deleted: body.is_none() };
+    let request = pb::CommitRequest {
+        vault: cx.vault.id,
+        writes: draft.writes(),
+        tool: T::ABOUT.name.to_owned(),
+        key: key.clone(),
+        memo: if key.is_some() {
+            serde_json::to_vec(&memo).map_err(Error::internal)?.into()
+        } else {
+            Default::default()
+        },
+        dry_run: guards.dry_run,
+    };
+    let mut receipt = cx.services.store().commit(cx.request(request)).await?.into_inner();
+    if receipt.memo.is_some() {
+        return replay::<T>(cx, &receipt).await;
+    }
+    if guards.dry_run {
+        let pb::File { path, revision, modified, .. } = draft.subject()?.before.clone();
+        receipt.files = vec![pb::Written { path, revision, modified }];
+    }
+    result::<T>(cx, memo, &receipt, body, guards.dry_run.then(|| draft.diff())).await
+}
+
+async fn result<T: Edit>(
+    cx: &Context<'_>,
+    memo: Memo,
+    receipt: &pb::Receipt,
+    body: Option<bytes::Bytes>,
+    diff: Option<String>,
+) -> Result<String> {
+    let written = receipt.files.iter().find(|file| file.path == memo.path).cloned().unwrap_or_default();
+    let shown_diff = diff.as_deref().map(|diff| reply::fit_text(diff, reply::LARGEST / 2));
+    let mut committed = Committed {
+        change: diff.is_none().then_some(if receipt.change == 0 { memo.last_change } else { receipt.change }),
+        revision: (written.revision != 0).then(|| Revision(written.revision).to_string()),
+        changed: diff.as_ref().map_or(receipt.change != 0, |diff| !diff.is_empty()),
+        dry_run: diff.as_ref().map(|_| true),
+        diff_truncated: diff
+            .as_deref()
+            .zip(shown_diff)
+            .and_then(|(whole, shown)| (shown.len() < whole.len()).then_some(true)),
+        diff: shown_diff.map(str::to_owned),
+    };
+    let mut parts = vec![Ok(memo.outcome)];
+    let may_see =
+        T::RETURNS == Returns::OwnNote || (T::RETURNS == Returns::Note && cx.call.caller.has(Scope::Read));
+    if let Some(body) = body.filter(|_| may_see) {
+        let modified = if written.modified == 0 { mdhive_proto::now() } else { written.modified };
+        let file = pb::File { path: memo.path, revision: written.revision, change: 0, modified, body };
+        let shown = Document::new(&file).show_all(cx, reply::LARGEST - reply::cost(&committed)).await;
+        if shown.truncated && T::RETURNS == Returns::Note {
+            committed.revision = committed.revision.map(|revision| revision + draft::PARTIAL);
+        }
+        parts.push(serde_json::to_value(shown));
+    }
+    parts.push(serde_json::to_value(committed));
+    let mut merged = Arguments::new();
+    for part in parts {
+        if let Value::Object(fields) = part.map_err(Error::internal)? {
+            merged.extend(fields);
+        }
+    }
+    Ok(Value::Object(merged).to_string())
+}

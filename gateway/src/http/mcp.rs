@@ -1,0 +1,192 @@
+//! `POST /mcp`: authenticate, charge, check scopes, then answer. No request needs an earlier one.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use futures_util::future::join_all;
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, StatusCode, header};
+use mdhive_proto::{Error, Kind, Result, Scope, limits, pb};
+use rmcp::model::ProtocolVersion;
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::Value;
+
+use super::{HttpOptions, Server, header_text, json_response, read_body, refusal};
+use crate::limits::{Cost, Slot};
+use crate::mcp::message::{self, Body as Messages, DirectCall, Message};
+use crate::mcp::{Handler, Sender};
+use crate::{Gateway, failure};
+
+const SESSION_ID: &str = "mcp-session-id";
+
+pub type Rmcp = StreamableHttpService<Handler, NeverSessionManager>;
+
+pub fn rmcp(gateway: &Arc<Gateway>, options: &HttpOptions) -> Rmcp {
+    let handler = Handler { gateway: gateway.clone(), is_local: false };
+    let stateless =
+        StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
+    // `Host` and `Origin` have been checked for every route.
+    let config = stateless
+        .disable_allowed_hosts()
+        .disable_allowed_origins()
+        .with_max_request_body_bytes(options.max_body as usize);
+    StreamableHttpService::new(move || Ok(handler.clone()), Arc::default(), config)
+}
+
+/// The id carries only the client's name, so any replica can read it and none needs it.
+fn session_id(client: &str) -> String {
+    format!(
+        "{:x}.{}",
+        mdhive_proto::random_id(),
+        URL_SAFE_NO_PAD.encode(&client[..client.floor_char_boundary(80)])
+    )
+}
+
+fn client_name(headers: &HeaderMap) -> String {
+    let named = header_text(headers, SESSION_ID)
+        .and_then(|id| String::from_utf8(URL_SAFE_NO_PAD.decode(id.split_once('.')?.1).ok()?).ok());
+    named.unwrap_or_else(|| header_text(headers, "user-agent").unwrap_or_default().to_owned())
+}
+
+pub async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let sender = match server.sender(&parts).await {
+        Ok(sender) => sender,
+        Err(error) => return refusal(&Value::Null, &error),
+    };
+    let bytes = match read_body(
+        &parts,
+        body,
+        server.options.max_body,
+        "Send less, or start the server with a larger --max-body.",
+    )
+    .await
+    {
+        Ok(bytes) => bytes,
+        Err(refusal) => return refusal,
+    };
+    let messages = match message::read(&bytes) {
+        Ok(messages) => messages,
+        Err(reply) => return json_response(StatusCode::BAD_REQUEST, reply),
+    };
+    let id = if let Messages::One(message) = &messages { message.id.clone() } else { Value::Null };
+    let _place = match server.admit(&sender, messages.messages()).await {
+        Ok(place) => place,
+        Err(error) => return refusal(&id, &error),
+    };
+    match messages {
+        Messages::One(message) => server.answer(&parts, &sender, message).await,
+        Messages::Batch(messages) => {
+            let reply = async |message| {
+                let body = axum::body::to_bytes(
+                    server.answer(&parts, &sender, message).await.into_body(),
+                    2 * limits::REPLY,
+                )
+                .await;
+                String::from_utf8(body.ok()?.into()).ok().filter(|reply| reply.starts_with('{'))
+            };
+            let replies = message::join(join_all(messages.into_iter().map(reply)).await);
+            replies.map_or(StatusCode::ACCEPTED.into_response(), |replies| {
+                json_response(StatusCode::OK, replies)
+            })
+        }
+    }
+}
+
+/// Whether the headers say what the protocol's revision requires of them.
+fn headers_agree(headers: &HeaderMap, call: &DirectCall) -> bool {
+    let only = |name| header_text(headers, name).filter(|_| headers.get_all(name).iter().count() == 1);
+    let is_json = only("content-type").is_some_and(|kind| {
+        kind.split(';').next().is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json"))
+    });
+    let routed = [("mcp-method", "tools/call"), ("mcp-name", call.tool.about.name)];
+    let version = only("mcp-protocol-version");
+    is_json
+        && match call.stands_alone {
+            true => {
+                version == Some(ProtocolVersion::V_2026_07_28.as_str())
+                    && routed.iter().all(|(name, value)| only(name) == Some(value))
+            }
+            false => {
+                let mut older = ProtocolVersion::KNOWN_VERSIONS.iter().filter(|known| known.has_initialize());
+                !headers.contains_key("mcp-protocol-version")
+                    || older.any(|known| Some(known.as_str()) == version)
+            }
+        }
+}
+
+impl Server {
+    async fn sender(&self, parts: &Parts) -> Result<Sender> {
+        let identity = match self.options.wants_token() {
+            true => self.authenticate(parts).await?,
+            false => self.gateway.identities.local(Scope::USUAL).await?,
+        };
+        let tenant = parts.uri.path().strip_prefix("/t/").and_then(|rest| rest.strip_suffix("/mcp"));
+        if tenant.is_some_and(|tenant| tenant != identity.caller.tenant) {
+            return Err(Error::new(Kind::Unauthorized, "the token is not for the tenant in this URL")
+                .hint("Use that tenant's token, or /mcp."));
+        }
+        let traceparent = header_text(&parts.headers, "traceparent").map(str::to_owned);
+        Ok(Sender { identity, client: client_name(&parts.headers), traceparent })
+    }
+
+    /// These refusals have an HTTP status of their own, so they come before any message is answered.
+    async fn admit(&self, sender: &Sender, messages: &[Message<'_>]) -> Result<Option<Slot<'_>>> {
+        let (gateway, caller) = (&self.gateway, &sender.identity.caller);
+        let calls: Vec<_> = messages
+            .iter()
+            .filter_map(|message| Some((gateway.tool(message.tool_name()?).ok()?, message)))
+            .collect();
+        let record = |action: &str, message: Option<&Message>, error: &Error| {
+            let event = sender
+                .identity
+                .call(&sender.client, sender.traceparent.as_deref())
+                .audit_event(action, failure::kind_name(error));
+            let [path, vault] =
+                ["path", "vault"].map(|name| message.map_or("", |message| message.argument(name)).to_owned());
+            gateway.audit.record_soon(pb::AuditEvent { path, vault, ..event });
+        };
+        let overloaded =
+            |error: &Error| record(calls.first().map_or("request", |(tool, _)| tool.about.name), None, error);
+        let writes =
+            calls.iter().filter(|(tool, _)| tool.about.effect != crate::registry::Effect::Reads).count()
+                as u32;
+        let cost = Cost { calls: calls.len() as u32, writes, others: (messages.len() - calls.len()) as u32 };
+        gateway.limits.charge(caller, cost).await.inspect_err(overloaded)?;
+        for (tool, message) in &calls {
+            gateway
+                .authorize(caller, tool)
+                .inspect_err(|error| record(tool.about.name, Some(message), error))?;
+        }
+        if calls.is_empty() { Ok(None) } else { gateway.limits.enter(caller).await.inspect_err(overloaded) }
+    }
+
+    async fn answer(&self, parts: &Parts, sender: &Sender, mut message: Message<'_>) -> Response {
+        if let Some(call) = message.direct_call(&self.gateway, |call| headers_agree(&parts.headers, call)) {
+            return json_response(StatusCode::OK, call.answer(&self.gateway, sender).await);
+        }
+        if let Some(reply) =
+            message.misshapen_call().or_else(|| message.method.is_empty().then(|| message.malformed()))
+        {
+            return json_response(StatusCode::BAD_REQUEST, reply);
+        }
+        let mut request = Request::from_parts(parts.clone(), Body::from(message.text.to_owned()));
+        request.extensions_mut().insert(sender.clone());
+        // Replies are plain JSON, so a client need not also accept a stream.
+        request
+            .headers_mut()
+            .insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        let mut response = self.rmcp.handle(request).await.into_response();
+        if let Some(Ok(id)) = (message.method == "initialize")
+            .then(|| session_id(message.client_name().unwrap_or_default()).try_into())
+        {
+            response.headers_mut().insert(SESSION_ID, id);
+        }
+        response
+    }
+}

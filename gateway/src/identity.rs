@@ -1,0 +1,127 @@
+//! Turns a token into a caller, through a cache that is never trusted for long.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mdhive_proto::{Caller, Error, Kind, Result, Scope, now, pb};
+use mdhive_runtime::{Call, SuppliedTokens, TokenHash, hash_token};
+use parking_lot::Mutex;
+
+use crate::Services;
+
+/// A revocation reaches every gateway this soon.
+const FRESH: Duration = Duration::from_secs(1);
+/// A gateway that cannot reach the auth service goes on this long, then refuses.
+const CUT_OFF: Duration = Duration::from_secs(10);
+const REFRESH_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_CACHED: usize = 20_000;
+const MAX_CLIENT_NAME: usize = 80;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Proof {
+    Token(TokenHash),
+    /// Whoever started the process, with these scopes.
+    Local(u32),
+}
+
+/// A caller as the auth service last described them.
+pub struct Identity {
+    pub caller: Arc<Caller>,
+    checked: Instant,
+    /// The vault that each `vault` argument meant. It is asked again with the identity.
+    pub vaults: Mutex<HashMap<Option<String>, Arc<pb::Vault>>>,
+}
+
+impl Identity {
+    pub fn call(&self, client: &str, traceparent: Option<&str>) -> Call {
+        let client = client[..client.floor_char_boundary(MAX_CLIENT_NAME)].replace(char::is_control, " ");
+        Call::new(Arc::new(Caller { client, ..Caller::clone(&self.caller) }), traceparent)
+    }
+}
+
+pub struct Identities {
+    services: Services,
+    tenant: String,
+    supplied: SuppliedTokens,
+    read_only: bool,
+    cache: Mutex<HashMap<Proof, Arc<Identity>>>,
+}
+
+impl Identities {
+    pub fn new(services: &Services, tenant: String, supplied: SuppliedTokens, read_only: bool) -> Self {
+        Self { services: services.clone(), tenant, supplied, read_only, cache: Mutex::default() }
+    }
+
+    pub async fn any_token(&self) -> Result<bool> {
+        Ok(self.supplied.any()
+            || self.services.auth().has_tokens(Call::system().request(pb::Empty {})).await?.get_ref().any)
+    }
+
+    pub fn read_only(&self) -> bool {
+        self.read_only
+    }
+
+    pub fn has_seen(&self, token: &str) -> bool {
+        self.cache.lock().contains_key(&Proof::Token(hash_token(token)))
+    }
+
+    pub async fn of_token(&self, token: &str) -> Result<Arc<Identity>> {
+        self.identify(Proof::Token(hash_token(token))).await
+    }
+
+    pub async fn local(&self, scopes: u32) -> Result<Arc<Identity>> {
+        self.identify(Proof::Local(scopes)).await
+    }
+
+    async fn identify(&self, proof: Proof) -> Result<Arc<Identity>> {
+        let usable = |known: &Arc<Identity>| {
+            known.checked.elapsed() < CUT_OFF && !(1..=now()).contains(&known.caller.expires)
+        };
+        let known = self.cache.lock().get(&proof).cloned().filter(usable);
+        if let Some(known) = known.as_ref().filter(|known| known.checked.elapsed() < FRESH) {
+            return Ok(known.clone());
+        }
+        match (self.ask(proof, known.is_some()).await, known) {
+            (Ok(identity), _) => {
+                let mut cache = self.cache.lock();
+                if cache.len() >= MAX_CACHED {
+                    cache.retain(|_, identity| identity.checked.elapsed() < FRESH);
+                }
+                cache.insert(proof, identity.clone());
+                Ok(identity)
+            }
+            (Err(error), Some(known)) if error.kind() == Kind::External => Ok(known),
+            (Err(error), _) => {
+                self.cache.lock().remove(&proof);
+                Err(error)
+            }
+        }
+    }
+
+    async fn ask(&self, proof: Proof, has_fallback: bool) -> Result<Arc<Identity>> {
+        // The answer is as old as the question.
+        let checked = Instant::now();
+        let credential = match proof {
+            Proof::Token(hash) => {
+                pb::Credential { hash: hash.to_vec().into(), supplied: self.supplied.find(&hash) }
+            }
+            Proof::Local(scopes) => pb::Credential {
+                supplied: Some(pb::Supplied { tenant: self.tenant.clone(), scopes }),
+                ..pb::Credential::default()
+            },
+        };
+        let call = if has_fallback { Call::system().with_timeout(REFRESH_TIMEOUT) } else { Call::system() };
+        let mut caller = self
+            .services
+            .auth()
+            .authenticate(call.request(credential))
+            .await
+            .map_err(Error::from)?
+            .into_inner();
+        if self.read_only {
+            caller.scopes &= !Scope::CHANGING;
+        }
+        Ok(Arc::new(Identity { caller: Arc::new(caller), checked, vaults: Mutex::default() }))
+    }
+}

@@ -1,0 +1,77 @@
+//! MCP over stdio and HTTP: authenticate, limit, check the scope, and fan a tool call out to the services.
+//!
+//! `registry` holds what each tool in `tools` declares, `edit` is the one way that a tool writes,
+//! and [`admin`] declares the operator's commands. This crate knows no SQL and no service's code.
+
+pub mod admin;
+mod audit;
+mod context;
+mod edit;
+mod failure;
+mod handle;
+pub mod http;
+mod identity;
+mod limits;
+mod mcp;
+mod paths;
+mod registry;
+mod reply;
+mod services;
+mod tools;
+
+use std::sync::Arc;
+
+use mdhive_proto::Result;
+use mdhive_runtime::SuppliedTokens;
+
+pub use failure::{error_from_json, error_json};
+pub use limits::LimitOptions;
+pub use mcp::serve_stdio;
+pub use registry::{Toolsets, reference};
+pub use services::Services;
+
+pub struct Options {
+    /// The tenant of callers that need no token.
+    pub tenant: String,
+    pub read_only: bool,
+    pub toolsets: Toolsets,
+    pub limits: LimitOptions,
+    pub tokens: SuppliedTokens,
+}
+
+pub struct Gateway {
+    services: Services,
+    identities: identity::Identities,
+    limits: limits::Limits,
+    audit: audit::Audit,
+    edit_turns: edit::Turns,
+    toolsets: Toolsets,
+}
+
+impl Gateway {
+    pub fn new(services: Services, options: Options) -> Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            identities: identity::Identities::new(
+                &services,
+                options.tenant,
+                options.tokens,
+                options.read_only,
+            ),
+            limits: limits::Limits::new(options.limits)?,
+            audit: audit::Audit::new(&services),
+            edit_turns: edit::Turns::default(),
+            toolsets: options.toolsets,
+            services,
+        }))
+    }
+
+    /// Whether anyone could authenticate.
+    pub async fn has_tokens(&self) -> Result<bool> {
+        self.identities.any_token().await
+    }
+
+    /// Writes out what is still queued for the audit log.
+    pub async fn finish(&self) {
+        self.audit.flush().await;
+    }
+}

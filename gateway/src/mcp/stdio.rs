@@ -1,0 +1,188 @@
+//! MCP on standard input and output, one message to a line.
+//!
+//! No line ends the session: each gets its reply or an error, and at the end of input the calls
+//! under way are finished first.
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use mdhive_proto::Scope;
+use parking_lot::Mutex;
+use rmcp::RoleServer;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::io::{StdioWriter, stdio_pipes};
+use serde_json::Value;
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use super::message::{self, Body, Message};
+use super::{Handler, Sender};
+use crate::failure::{INVALID_REQUEST, protocol_error, rpc_error};
+use crate::{Gateway, error_json};
+
+/// Room for the largest note, however much of it must be escaped.
+const MAX_LINE: u64 = 64 << 20;
+/// Input is not read further while this many messages are being answered.
+const MAX_IN_FLIGHT: u32 = 256;
+
+struct Session {
+    gateway: Arc<Gateway>,
+    output: tokio::sync::Mutex<StdioWriter>,
+    client: Mutex<String>,
+    to_rmcp: mpsc::UnboundedSender<ClientJsonRpcMessage>,
+    /// The requests that rmcp has yet to answer.
+    awaited: Mutex<HashMap<RequestId, oneshot::Sender<String>>>,
+}
+
+/// Serves until the input ends or `stop` completes.
+pub async fn serve_stdio(gateway: Arc<Gateway>, stop: impl Future<Output = ()>) {
+    let (input, output) = stdio_pipes();
+    let (to_rmcp, inbox) = mpsc::unbounded_channel();
+    let session = Arc::new(Session {
+        gateway,
+        output: output.into(),
+        client: Mutex::default(),
+        to_rmcp,
+        awaited: Mutex::default(),
+    });
+    let handler = Handler { gateway: session.gateway.clone(), is_local: true };
+    let _rmcp = rmcp::service::serve_directly(handler, Relay { session: session.clone(), inbox }, None);
+    let places = Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize));
+    // On a worker, so that each call starts on the thread that read it.
+    let mut reading = tokio::spawn(session.read(BufReader::with_capacity(64 << 10, input), places.clone()));
+    tokio::select! {
+        _ = &mut reading => {}
+        () = stop => reading.abort(),
+    }
+    drop(places.acquire_many(MAX_IN_FLIGHT).await);
+}
+
+/// `None` for a line that is too long, which is skipped. An error ends the input.
+async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option<Vec<u8>>> {
+    let mut line = Vec::new();
+    let mut fits = true;
+    while input.take(MAX_LINE).read_until(b'\n', &mut line).await? as u64 == MAX_LINE
+        && line.last() != Some(&b'\n')
+    {
+        line.clear();
+        fits = false;
+    }
+    if line.is_empty() && fits { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(fits.then_some(line)) }
+}
+
+impl Session {
+    async fn read(self: Arc<Self>, mut input: impl AsyncBufRead + Unpin, places: Arc<Semaphore>) {
+        while let Ok(line) = next_line(&mut input).await {
+            let (session, place) = (self.clone(), places.clone().acquire_owned().await);
+            tokio::spawn(async move {
+                let reply = match line {
+                    Some(line) => session.answer_line(&line).await,
+                    None => Some(protocol_error(
+                        &Value::Null,
+                        INVALID_REQUEST,
+                        "a message is at most 64 MiB",
+                        "A note is at most 10 MiB.",
+                    )),
+                };
+                if let Some(reply) = reply {
+                    session.write(reply).await;
+                }
+                drop(place);
+            });
+        }
+    }
+
+    async fn write(&self, mut line: String) {
+        line.push('\n');
+        let mut output = self.output.lock().await;
+        // A client that has gone also closes the input, which ends the session.
+        if output.write_all(line.as_bytes()).await.is_ok() {
+            drop(output.flush().await);
+        }
+    }
+
+    async fn answer_line(&self, line: &[u8]) -> Option<String> {
+        match message::read(Some(line).filter(|line| !line.trim_ascii().is_empty())?) {
+            Ok(Body::One(message)) => self.answer(message).await,
+            Ok(Body::Batch(messages)) => {
+                message::join(join_all(messages.into_iter().map(|message| self.answer(message))).await)
+            }
+            Err(reply) => Some(reply),
+        }
+    }
+
+    async fn answer(&self, mut message: Message<'_>) -> Option<String> {
+        if let Some(call) = message.direct_call(&self.gateway, |_| true) {
+            let identity = match self.gateway.identities.local(Scope::EVERY).await {
+                Ok(identity) => identity,
+                Err(error) => return Some(rpc_error(&message.id, error_json(&error))),
+            };
+            let client = self.client.lock().clone();
+            return Some(call.answer(&self.gateway, &Sender { identity, client, traceparent: None }).await);
+        }
+        if let Some(name) = message.client_name() {
+            name.clone_into(&mut self.client.lock());
+        }
+        if let Some(reply) = message.misshapen_call() {
+            return Some(reply);
+        }
+        let Ok(parsed) = serde_json::from_str::<ClientJsonRpcMessage>(message.text) else {
+            return (message.is_request() || message.method.is_empty()).then(|| message.malformed());
+        };
+        // rmcp answers at once whatever reaches it, so a cancellation would only lose the reply.
+        if message.method == "notifications/cancelled" {
+            return None;
+        }
+        let (reply_to, reply) = oneshot::channel();
+        match &parsed {
+            JsonRpcMessage::Request(request) => {
+                drop(self.awaited.lock().insert(request.id.clone(), reply_to))
+            }
+            _ => drop(reply_to),
+        }
+        self.to_rmcp.send(parsed).ok()?;
+        reply.await.ok()
+    }
+}
+
+/// rmcp's end of the session.
+struct Relay {
+    session: Arc<Session>,
+    inbox: mpsc::UnboundedReceiver<ClientJsonRpcMessage>,
+}
+
+impl Transport<RoleServer> for Relay {
+    type Error = serde_json::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
+        let session = self.session.clone();
+        async move {
+            let id = match &message {
+                JsonRpcMessage::Response(response) => Some(&response.id),
+                JsonRpcMessage::Error(error) => error.id.as_ref(),
+                _ => None,
+            };
+            let awaited = id.and_then(|id| session.awaited.lock().remove(id));
+            let line = serde_json::to_string(&message)?;
+            match awaited {
+                Some(reply_to) => drop(reply_to.send(line)),
+                None => session.write(line).await,
+            }
+            Ok(())
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.inbox.recv().await
+    }
+
+    async fn close(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}

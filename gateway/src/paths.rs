@@ -1,0 +1,43 @@
+//! From the path that a caller typed to the note that it names.
+
+use mdhive_markdown::{FileKind, file_name};
+use mdhive_proto::{Error, Result, VaultPath, pb};
+
+use crate::context::Context;
+
+/// Whoever writes to a name with one of these endings means that kind of file, not `name.md`.
+const OTHER_FILES: &str = "7z avif bash bat bin bmp c cfg cmd conf cpp css csv dll doc docx env exe flac gif go gz h htm html ico ini \
+                           jar java jpeg jpg js json m4a mjs mov mp3 mp4 ogg pdf php png ppt pptx ps1 py rb rs sh so sql svg tar toml \
+                           ts tsv wav webm webp xls xlsx xml yaml yml zip";
+
+/// Supplies a missing `.md`, and nothing else.
+pub fn note_path(raw: &str) -> Result<VaultPath> {
+    let path = VaultPath::new(raw.trim_end_matches(' '))?;
+    if FileKind::of(&path).is_text() { Ok(path) } else { VaultPath::new(&format!("{path}.md")) }
+}
+
+pub fn refuse_other_file(raw: &str) -> Result<()> {
+    let extension = file_name(raw.trim()).rsplit_once('.').map_or("", |(_, extension)| extension);
+    if !OTHER_FILES.split(' ').any(|other| other.eq_ignore_ascii_case(extension)) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{raw} is not a note: tools write only .md, .markdown, .txt, .canvas and .base files"
+    ))
+    .hint(format!("For a note with this name, write {raw}.md.")))
+}
+
+/// The note now, or at a `revision` other than 0. A missing one has revision 0 if `may_be_absent`.
+pub async fn read(cx: &Context<'_>, raw: &str, revision: i64, may_be_absent: bool) -> Result<pb::File> {
+    let read = async |path: VaultPath, may_be_absent| -> Result<pb::File> {
+        let request = pb::ReadRequest { vault: cx.vault.id, path: path.into(), revision, may_be_absent };
+        Ok(cx.services.store().read(cx.request(request)).await?.into_inner())
+    };
+    // Spaces around a path are a slip, unless a file really has them.
+    if raw != raw.trim_start_matches(' ')
+        && let Ok(file) = read(note_path(raw)?, false).await
+    {
+        return Ok(file);
+    }
+    read(note_path(raw.trim_start_matches(' '))?, may_be_absent).await
+}

@@ -1,0 +1,198 @@
+//! A tool is declared once. Its listing, schema, scope check, dispatch and reference derive from that.
+
+pub mod arguments;
+mod reference;
+pub mod schema;
+mod toolsets;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use mdhive_proto::{Caller, Error, Kind, Result, Scope, pb};
+use mdhive_runtime::Call;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+pub use self::reference::reference;
+pub use self::toolsets::{Toolset, Toolsets};
+use crate::context::{Context, find_vault};
+use crate::identity::Identity;
+use crate::{Gateway, failure, reply, tools};
+
+pub type Arguments = Map<String, Value>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    Reads,
+    /// Changes the server's caches, and no note.
+    Refreshes,
+    Adds,
+    /// May replace or remove text.
+    Replaces,
+}
+
+/// What every tool says of itself. Its description and arguments are its type's doc comment and fields.
+pub struct About {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub toolset: Toolset,
+    pub needs: Scope,
+    pub effect: Effect,
+}
+
+pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
+    const ABOUT: About;
+    const NEEDS_VAULT: bool = true;
+    const TIMEOUT: Duration = Call::TIMEOUT;
+    type Output: Serialize + JsonSchema;
+
+    fn run(self, cx: &Context) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// Takes checked arguments, and gives the result as JSON.
+pub type Run = for<'a> fn(&'a Context<'a>, Arguments) -> BoxFuture<'a, Result<String>>;
+
+pub struct Declared {
+    pub about: About,
+    pub description: String,
+    pub input: Arc<Arguments>,
+    /// Only the reference page needs it.
+    pub output: fn() -> Arguments,
+    needs_vault: bool,
+    timeout: Duration,
+    run: Run,
+}
+
+pub fn parse<T: DeserializeOwned>(arguments: Arguments) -> Result<T> {
+    serde_json::from_value(arguments.into())
+        .map_err(|error| Error::invalid(format!("the arguments cannot be read: {error}")))
+}
+
+impl Declared {
+    pub fn new(about: About, mut input: Arguments, output: fn() -> Arguments, run: Run) -> Self {
+        let description = input
+            .shift_remove("description")
+            .and_then(|text| text.as_str().map(str::to_owned))
+            .unwrap_or_default();
+        input["properties"]["vault"] =
+            json!({"type": "string", "description": "Which vault, if there are several."});
+        Self {
+            about,
+            description,
+            input: Arc::new(input),
+            output,
+            needs_vault: true,
+            timeout: Call::TIMEOUT,
+            run,
+        }
+    }
+
+    pub fn tool<T: Tool>() -> Self {
+        let run: Run = |cx, arguments| {
+            async move { serde_json::to_string(&parse::<T>(arguments)?.run(cx).await?).map_err(Error::internal) }.boxed()
+        };
+        let declared = Self::new(T::ABOUT, schema::of_input::<T>(), schema::of_output::<T::Output>, run);
+        Self { needs_vault: T::NEEDS_VAULT, timeout: T::TIMEOUT, ..declared }
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self.about.effect, Effect::Adds | Effect::Replaces)
+    }
+}
+
+impl Gateway {
+    pub(crate) fn tools_for(&self, caller: &Caller) -> impl Iterator<Item = &'static Declared> {
+        tools::ALL.iter().filter(|tool| self.toolsets.has(tool.about.toolset) && caller.has(tool.about.needs))
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Result<&'static Declared> {
+        let offered = || tools::ALL.iter().filter(|tool| self.toolsets.has(tool.about.toolset));
+        offered().find(|tool| tool.about.name == name).ok_or_else(|| {
+            let names = offered().map(|tool| tool.about.name.to_owned());
+            Error::invalid(format!("unknown tool: {name}")).candidates("The tools are", names)
+        })
+    }
+
+    pub(crate) fn authorize(&self, caller: &Caller, tool: &Declared) -> Result<()> {
+        if caller.system {
+            return Err(Error::denied("the operator's token belongs to no tenant")
+                .hint("Make a token with `mdhive token create`."));
+        }
+        let refused = caller.require(tool.about.needs);
+        refused.map_err(|error| {
+            if tool.writes() && self.identities.read_only() {
+                error.hint("This server is read-only.")
+            } else {
+                error
+            }
+        })
+    }
+
+    /// Runs one tool for whoever started the process, with no deadline to speak of.
+    pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<String> {
+        let identity = self.identities.local(Scope::EVERY).await?;
+        let call = identity.call("mdhive call", None).with_timeout(Duration::from_secs(24 * 3600));
+        self.call_tool(&identity, call, self.tool(name)?, arguments).await
+    }
+
+    pub(crate) async fn call_tool(
+        &self,
+        identity: &Identity,
+        call: Call,
+        tool: &Declared,
+        arguments: Arguments,
+    ) -> Result<String> {
+        let call = if tool.timeout > Call::TIMEOUT { call.with_timeout(tool.timeout) } else { call };
+        let text = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
+        let (path, vault) = (text("path"), text("vault"));
+        let work =
+            std::panic::AssertUnwindSafe(self.run_tool(identity, &call, tool, arguments)).catch_unwind();
+        work.await.unwrap_or_else(|_| Err(Error::internal("a tool panicked"))).inspect_err(|error| {
+            if error.kind() == Kind::NotFound {
+                // The vault may have been deleted, and another given its name.
+                identity.vaults.lock().clear();
+            }
+            if tool.writes() || error.kind() == Kind::ScopesDenied {
+                self.audit.record_soon(pb::AuditEvent {
+                    path,
+                    vault,
+                    ..call.audit_event(tool.about.name, failure::kind_name(error))
+                });
+            }
+        })
+    }
+
+    async fn run_tool(
+        &self,
+        identity: &Identity,
+        call: &Call,
+        tool: &Declared,
+        mut arguments: Arguments,
+    ) -> Result<String> {
+        self.authorize(&call.caller, tool)?;
+        arguments::check(&tool.input, &mut arguments)?;
+        let name = arguments
+            .shift_remove("vault")
+            .and_then(|name| name.as_str().filter(|name| !name.is_empty()).map(str::to_owned));
+        let optional = !tool.needs_vault && name.is_none();
+        let vault = match find_vault(&self.services, identity, call, name).await {
+            Err(error) if optional && matches!(error.kind(), Kind::NotFound | Kind::InvalidArgs) => {
+                Arc::default()
+            }
+            vault => vault?,
+        };
+        let result =
+            (tool.run)(&Context { gateway: self, services: &self.services, call, vault }, arguments).await?;
+        if result.len() * 3 > reply::LARGEST
+            && reply::cost_of_json(result.as_bytes()) > mdhive_proto::limits::REPLY - 1024
+        {
+            return Err(Error::invalid("the reply would pass the limit of 1 MiB")
+                .hint("Ask for less, with a lower `limit`."));
+        }
+        Ok(result)
+    }
+}
