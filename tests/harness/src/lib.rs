@@ -1,0 +1,11 @@
+//! Starts MCP servers and talks to them from outside. A failure panics, with what the server said.
+
+mod client;
+mod deployment;
+mod files;
+mod process;
+
+pub use client::{Client, Http, HttpReply, Stdio, request, tool_call};
+pub use deployment::{Deployment, Wiring};
+pub use files::{copy_tree, put, read_tree};
+pub use process::{Process, eventually, free_port, redis};

@@ -1,0 +1,195 @@
+//! Nothing crosses a tenant, a scope or a folder grant. Every tool that is listed is tried.
+
+use std::collections::BTreeMap;
+
+use crate::world::*;
+
+/// In every part of every hidden note, and in no argument.
+const MARKER: &str = "zqmarker";
+const SCOPES: [&str; 7] =
+    ["kb:read", "kb:write", "kb:index", "kb:search", "kb:organize", "kb:link", "kb:admin"];
+const HIDDEN: &str = "---\ntitle: zqmarker otter\naliases: [zqmarker holt, b]\ntags: [zqmarker]\n---\n# otter zqmarker\notter a zqmarker [[a]] [[pub/a|zqmarker]] #otter/zqmarker\n";
+const PUBLIC: [(&str, &str); 2] =
+    [("pub/a.md", "# otter\notter [[b]] [[c]] [[own/b]] #otter\n"), ("pub/far/c.md", "otter a [[a]]\n")];
+const PRIVATE: [(&str, &str); 5] = [
+    ("own/b.md", HIDDEN),
+    ("own/b zqmarker.md", HIDDEN),
+    ("c.md", HIDDEN),
+    ("public/otter zqmarker.md", HIDDEN),
+    ("pub.md", HIDDEN),
+];
+
+/// Values worth trying for an argument. A new argument that is text gets the paths and the words.
+fn values(name: &str, schema: &Value, revision: &Value) -> Vec<Value> {
+    let paths = ["own/b.md", "b", "own/bb.md", "OWN/B.md", "own", "c", "pub/a.md", "pub.md"];
+    let words =
+        ["otter", "zq*", "tag:otter", "path:own", "[title:otter]", "zqmarkor", "zq", "b#otter", "-nothing"];
+    match (name, schema["type"].as_str().unwrap()) {
+        _ if schema["enum"].is_array() => schema["enum"].as_array().unwrap().clone(),
+        ("vault", _) => vec![json!("notes")],
+        ("path" | "folder" | "from", _) => paths.map(Value::from).to_vec(),
+        (_, "string") if name.contains("revision") => vec![revision.clone()],
+        (_, "string") => paths.iter().chain(&words).map(|&text| text.into()).collect(),
+        (_, "boolean") => vec![true.into()],
+        (_, "integer") => vec![1.into()],
+        (_, kind) => panic!("say what to try for `{name}`, which is of type {kind}"),
+    }
+}
+
+/// For each tool: every mix of its required arguments, alone and with each optional one.
+fn attempts(tools: &Value, revision: &Value) -> Vec<(String, Value)> {
+    let mut attempts = Vec::new();
+    for tool in tools.as_array().unwrap() {
+        let schema = &tool["inputSchema"];
+        let with = |calls: &[Value], name: &str, most: usize| -> Vec<Value> {
+            let choices = values(name, &schema["properties"][name], revision);
+            let set = |call: &Value, value: &Value| {
+                let mut call = call.clone();
+                call[name] = value.clone();
+                call
+            };
+            calls
+                .iter()
+                .flat_map(|call| choices.iter().take(most).map(move |value| set(call, value)))
+                .collect()
+        };
+        let required: Vec<String> = serde_json::from_value(schema["required"].clone()).unwrap_or_default();
+        let plain = required.iter().enumerate().fold(vec![json!({})], |calls, (index, name)| {
+            with(&calls, name, if index == 0 { 99 } else { 2 })
+        });
+        let optional =
+            schema["properties"].as_object().unwrap().keys().filter(|name| !required.contains(name));
+        let calls = optional
+            .flat_map(|name| with(&plain, name, if plain.len() == 1 { 99 } else { 3 }))
+            .chain(plain.clone());
+        attempts.extend(calls.map(|call| (tool["name"].as_str().unwrap().to_owned(), call)));
+    }
+    attempts
+}
+
+fn exported(deployment: &Deployment, tenant: &str) -> BTreeMap<String, Vec<u8>> {
+    let out = tempfile::TempDir::new().unwrap();
+    deployment.admin(&format!("vault export --tenant {tenant} notes {}", out.path().display()));
+    read_tree(out.path())
+}
+
+/// Tenant `one` with its hidden notes, and every call worth trying on it.
+fn plant(deployment: &Deployment) -> Vec<(String, Value)> {
+    host(deployment, "one", "notes", &[&PUBLIC[..], &PRIVATE].concat());
+    let owner = deployment.client(&format!("--tenant one --scopes {}", SCOPES.join(",")));
+    let attempts =
+        attempts(&owner.rpc("tools/list", json!({}))["result"]["tools"], &owner.read("own/b.md")["revision"]);
+    // The owner does find the marker by these calls, so they can show a leak.
+    let finds = |(tool, call): &&(String, Value)| {
+        tool == "kb_search" && owner.exchange(&tool_call(tool, call.clone())).contains(MARKER)
+    };
+    assert!(attempts.iter().any(|attempt| finds(&attempt)));
+    attempts
+}
+
+#[test]
+fn another_tenant_and_a_folder_limited_token_see_no_marker_and_change_no_hidden_byte() {
+    hosted(&["--toolsets", "all"], |deployment| {
+        let attempts = plant(deployment);
+        host(deployment, "two", "notes", &[("pub/a.md", "badger")]);
+        deployment.admin("user add --tenant one narrow --read pub");
+        let before = exported(deployment, "one");
+        for flags in [
+            "--tenant two",
+            "--tenant one --read pub",
+            "--tenant one --user narrow",
+            "--tenant one --write pub/",
+        ] {
+            let client = deployment.client(flags);
+            for (tool, call) in &attempts {
+                let reply = client.exchange(&tool_call(tool, call.clone()));
+                assert!(
+                    !reply.contains(MARKER) && !reply.contains("Internal"),
+                    "{flags}: {tool} {call}: {reply}"
+                );
+            }
+            let may_change = |path: &String| flags.contains("--write") && path.starts_with("pub/");
+            let kept = |files: &BTreeMap<String, Vec<u8>>| {
+                files.clone().into_iter().filter(|(path, _)| !may_change(path)).collect::<Vec<_>>()
+            };
+            assert_eq!(kept(&exported(deployment, "one")), kept(&before), "{flags}");
+        }
+    });
+}
+
+/// Totals, scores, hints and link targets included.
+#[test]
+fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
+    fn comparable(value: &mut Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|name, _| {
+                    !["revision", "handle", "modified_at", "last_indexed_at", "next_cursor"]
+                        .contains(&name.as_str())
+                });
+                fields.values_mut().for_each(comparable);
+            }
+            Value::Array(items) => items.iter_mut().for_each(comparable),
+            _ => {}
+        }
+    }
+    hosted(&["--toolsets", "all"], |deployment| {
+        let attempts = plant(deployment);
+        host(deployment, "twin", "notes", &PUBLIC);
+        let clients =
+            ["one", "twin"].map(|tenant| deployment.client(&format!("--tenant {tenant} --read pub")));
+        for (tool, call) in attempts
+            .iter()
+            .filter(|(tool, call)| !call.to_string().contains("revision") && tool != "kb_list_pages")
+        {
+            let mut answers = json!(clients.each_ref().map(|client| client.try_call(tool, call.clone())));
+            comparable(&mut answers);
+            assert_eq!(answers[0], answers[1], "{tool} {call}");
+        }
+        assert_eq!(clients[0].listed(), clients[1].listed());
+    });
+}
+
+#[test]
+fn without_its_scope_a_tool_is_hidden_and_refused() {
+    hosted(&["--toolsets", "all"], |deployment| {
+        let attempts = plant(deployment);
+        let before = exported(deployment, "one");
+        let mut never_refused: Vec<&String> = attempts.iter().map(|(tool, _)| tool).collect();
+        for missing in SCOPES {
+            let scopes: Vec<&str> = SCOPES.into_iter().filter(|scope| *scope != missing).collect();
+            let client = deployment.client(&format!("--tenant one --scopes {}", scopes.join(",")));
+            let offered = texts(&client.rpc("tools/list", json!({}))["result"]["tools"], "name");
+            for (tool, call) in attempts.iter().filter(|(tool, _)| !offered.contains(tool)) {
+                let reply = client.post(&tool_call(tool, call.clone()));
+                assert!(
+                    reply.status == 403 && reply.body.contains(missing) && !reply.body.contains(MARKER),
+                    "{tool}: {}",
+                    reply.body
+                );
+                never_refused.retain(|other| *other != tool);
+            }
+        }
+        assert!(never_refused.is_empty(), "{never_refused:?}");
+        assert_eq!(exported(deployment, "one"), before);
+
+        let blind = deployment.client("--tenant one --scopes kb:write,kb:organize,kb:index");
+        for (tool, call) in attempts.iter().rev() {
+            assert!(!blind.exchange(&tool_call(tool, call.clone())).contains(MARKER), "{tool} {call}");
+        }
+    });
+}
+
+#[test]
+fn in_a_folder_a_symlink_is_judged_by_where_it_leads() {
+    let world = World::start(Wiring::Http, &[("pub/a.md", "a"), ("own/b.md", MARKER)], &[]);
+    std::os::unix::fs::symlink("../own/b.md", world.root().join("pub/link.md")).unwrap();
+    std::os::unix::fs::symlink("../own", world.root().join("pub/door")).unwrap();
+    let client = world.client("--write pub");
+    for path in ["pub/link.md", "pub/door/b.md", "pub/door/new.md"] {
+        client.refused("NotFound", "kb_get_page", json!({"path": path}));
+        let error = client.try_call("kb_write_page", json!({"path": path, "content": "x"})).unwrap_err();
+        assert!(!error.to_string().contains("own"), "{error}");
+    }
+    assert_eq!((world.on_disk("own/b.md").as_str(), world.files().len()), (MARKER, 2));
+}

@@ -1,0 +1,169 @@
+//! Vaults that nobody here wrote, from the archives in `MDHIVE_TEST_DATA`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use tempfile::TempDir;
+use unicode_normalization::UnicodeNormalization;
+
+use crate::world::*;
+
+const SMALL: [&str; 8] = [
+    "kepano",
+    "tasks-demo",
+    "oldwinter-zh",
+    "lextoumbourou-notes",
+    "dendron-site",
+    "logseq-docs",
+    "foam-docs",
+    "special",
+];
+const LARGE: &str = "win32-docs";
+
+fn unpack(name: &str) -> (TempDir, PathBuf) {
+    let archive = Path::new(&std::env::var_os("MDHIVE_TEST_DATA").unwrap()).join(format!("{name}.tar.xz"));
+    let parent = TempDir::new().unwrap();
+    assert!(
+        Command::new("tar").arg("-xJf").arg(archive).arg("-C").arg(parent.path()).status().unwrap().success()
+    );
+    let root = parent.path().join(name);
+    (parent, root)
+}
+
+fn with_times(root: &Path) -> BTreeMap<String, (Vec<u8>, SystemTime)> {
+    let time = |path: &str| root.join(path).metadata().unwrap().modified().unwrap();
+    read_tree(root).into_iter().map(|(path, body)| (path.clone(), (body, time(&path)))).collect()
+}
+
+fn is_served_whole(name: &str, wiring: Wiring) {
+    let (_parent, root) = unpack(name);
+    let before = with_times(&root);
+    let is_note = |path: &str| {
+        !path.starts_with('.')
+            && [".md", ".markdown"].iter().any(|ending| path.to_lowercase().ends_with(ending))
+    };
+    let notes: BTreeMap<String, &Vec<u8>> = before
+        .iter()
+        .filter(|(path, _)| is_note(path))
+        .map(|(path, file)| (path.nfc().collect(), &file.0))
+        .collect();
+    let deployment = Deployment::new(BINARY, wiring, &[root.to_str().unwrap()], &[]).started();
+    let status = deployment.call("kb_reindex", json!({}));
+    assert_eq!((&status["indexed_pages"], &status["skipped"]), (&json!(notes.len()), &json!([])), "{name}");
+    assert!(!notes.is_empty() && deployment.listed().iter().eq(notes.keys()), "{name}");
+    for (path, body) in notes {
+        let text = deployment.whole_text(json!({"path": path}));
+        assert!(
+            text.as_bytes() == body
+                || (str::from_utf8(body).is_err() && deployment.read(&path)["warnings"] != json!([])),
+            "{name}: {path}"
+        );
+    }
+    assert!(with_times(&root) == before && !deployment.log().contains("panicked"), "{name}");
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
+fn each_note_is_listed_once_read_exactly_and_left_unchanged() {
+    for name in SMALL {
+        [Wiring::Stdio, Wiring::Cluster].into_iter().for_each(|wiring| is_served_whole(name, wiring));
+    }
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
+fn so_is_each_note_of_a_large_vault() {
+    is_served_whole(LARGE, Wiring::Stdio);
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
+fn each_vault_survives_import_and_export() {
+    let deployment = Deployment::new(BINARY, Wiring::Cluster, &[], &[]).started();
+    for name in SMALL.into_iter().chain([LARGE, "spec", "scifact"]) {
+        let (parent, root) = unpack(name);
+        let out = parent.path().join("out");
+        let run = |verb, dir: &Path| {
+            let mut command = deployment.command();
+            command
+                .env("MDHIVE_TOKEN", Deployment::OPERATOR)
+                .args(["vault", verb, name, "--url", &deployment.http().base])
+                .arg(dir);
+            assert!(command.output().unwrap().status.success(), "{verb} {name}");
+        };
+        run("import", &root);
+        run("export", &out);
+        assert!(with_times(&out) == with_times(&root), "{name}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
+fn adding_and_removing_a_tag_restores_each_real_note() {
+    for name in ["kepano", "tasks-demo", "oldwinter-zh", "lextoumbourou-notes", "dendron-site"] {
+        let (_parent, root) = unpack(name);
+        let deployment = Deployment::new(BINARY, Wiring::Stdio, &[root.to_str().unwrap()], &[]).started();
+        for path in deployment.listed() {
+            let (before, tag) = (deployment.read(&path), json!({"path": path, "tag": "probe/tag"}));
+            if let Err(error) = deployment.try_call("kb_add_tag", tag.clone()) {
+                assert_ne!(before["warnings"], json!([]), "{name}: {error}");
+                continue;
+            }
+            let after = deployment.call("kb_remove_tag", tag);
+            // Only a `tags` key or a block that was already empty may go.
+            let was_empty = before["frontmatter"]["tags"] == json!([]) || before["frontmatter"] == json!({});
+            assert!(
+                after["content"] == before["content"] || (was_empty && after["tags"] == before["tags"]),
+                "{name}: {path}"
+            );
+        }
+    }
+}
+
+/// The text of each `<h1>` to `<h6>`.
+fn headings_in(html: &str) -> Vec<String> {
+    let opened = html.split("<h").skip(1).filter(|rest| matches!(rest.as_bytes(), [b'1'..=b'6', b'>', ..]));
+    let without_tags = |inner: &str| {
+        inner
+            .split('<')
+            .map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text))
+            .collect::<String>()
+    };
+    let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&amp;", "&"), ("\n", " ")];
+    let text = |rest: &str| {
+        entities
+            .iter()
+            .fold(without_tags(rest.split("</h").next().unwrap()), |text, (from, to)| text.replace(from, to))
+    };
+    opened.map(text).collect()
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
+fn the_headings_of_the_commonmark_and_gfm_examples_agree_with_their_html() {
+    let (_parent, root) = unpack("spec");
+    let world = World::start(Wiring::Stdio, &[], &[]);
+    let mut with_headings = 0;
+    for spec in ["commonmark", "gfm"] {
+        let examples: Vec<Value> =
+            serde_json::from_slice(&std::fs::read(root.join(spec).join("spec.json")).unwrap()).unwrap();
+        for example in examples {
+            assert_eq!(
+                world.write("a.md", example["markdown"].as_str().unwrap())["warnings"],
+                json!([]),
+                "{example}"
+            );
+            let error = world.refused(
+                "NotFound",
+                "kb_get_page",
+                json!({"path": "a.md", "section": "no such heading"}),
+            );
+            let expected = headings_in(example["html"].as_str().unwrap());
+            assert_eq!(error["data"].get("candidates").unwrap_or(&json!([])), &json!(expected), "{example}");
+            with_headings += usize::from(!expected.is_empty());
+        }
+    }
+    assert!(with_headings > 60);
+}

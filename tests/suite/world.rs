@@ -1,0 +1,181 @@
+//! A vault of a few files, served in each of the ways that mdhive can be wired.
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+pub use mdhive_harness::*;
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_mdhive");
+
+pub struct World {
+    deployment: Deployment,
+    /// Holds the vault, so that tests can put things beside it.
+    pub parent: TempDir,
+}
+
+impl Deref for World {
+    type Target = Deployment;
+
+    fn deref(&self) -> &Deployment {
+        &self.deployment
+    }
+}
+
+impl DerefMut for World {
+    fn deref_mut(&mut self) -> &mut Deployment {
+        &mut self.deployment
+    }
+}
+
+/// Runs `test` against one process on stdio, and against five on HTTP.
+pub fn everywhere(files: &[(&str, &str)], test: impl Fn(&mut World)) {
+    for wiring in [Wiring::Stdio, Wiring::Cluster] {
+        eprintln!("wired as {wiring:?}");
+        let mut world = World::start(wiring, files, &[]);
+        test(&mut world);
+        assert!(!world.log().contains("panicked"));
+    }
+}
+
+/// Runs `test` against one process and five, both on HTTP, with hosted vaults.
+pub fn hosted(flags: &[&str], test: impl Fn(&mut Deployment)) {
+    for wiring in [Wiring::Http, Wiring::Cluster] {
+        eprintln!("wired as {wiring:?}");
+        test(&mut Deployment::new(BINARY, wiring, &[], flags).started());
+    }
+}
+
+/// Makes a tenant if need be, and a hosted vault with these files.
+pub fn host(deployment: &Deployment, tenant: &str, vault: &str, files: &[(&str, &str)]) {
+    deployment.run(&["tenant", "create", tenant]);
+    let source = TempDir::new().unwrap();
+    files.iter().for_each(|(path, text)| put(source.path(), path, text));
+    deployment.admin(&format!("vault import --tenant {tenant} {vault} {}", source.path().display()));
+}
+
+impl World {
+    pub fn prepare(wiring: Wiring, files: &[(&str, &str)], flags: &[&str]) -> Self {
+        let parent = TempDir::new().unwrap();
+        let root = parent.path().join("庭");
+        std::fs::create_dir(&root).unwrap();
+        files.iter().for_each(|(path, text)| put(&root, path, text));
+        Self { deployment: Deployment::new(BINARY, wiring, &[root.to_str().unwrap()], flags), parent }
+    }
+
+    pub fn start(wiring: Wiring, files: &[(&str, &str)], flags: &[&str]) -> Self {
+        let mut world = Self::prepare(wiring, files, flags);
+        world.deployment.start();
+        world
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.parent.path().join("庭")
+    }
+
+    /// Writes as another program would.
+    pub fn put(&self, path: &str, body: impl AsRef<[u8]>) {
+        put(&self.root(), path, body);
+    }
+
+    pub fn on_disk(&self, path: &str) -> String {
+        std::fs::read_to_string(self.root().join(path)).unwrap()
+    }
+
+    pub fn files(&self) -> Vec<String> {
+        read_tree(&self.root()).into_keys().collect()
+    }
+}
+
+/// The calls that most tests make.
+pub trait Notes: Client {
+    #[track_caller]
+    fn read(&self, path: &str) -> Value {
+        self.call("kb_get_page", json!({"path": path}))
+    }
+
+    #[track_caller]
+    fn write(&self, path: &str, content: &str) -> Value {
+        self.call("kb_write_page", json!({"path": path, "content": content}))
+    }
+
+    /// The paths found, best first.
+    #[track_caller]
+    fn search(&self, query: &str) -> Vec<String> {
+        texts(&self.call("kb_search", json!({"query": query}))["results"], "page_path")
+    }
+
+    /// The paths found, in order of path.
+    #[track_caller]
+    fn matches(&self, query: &str) -> Vec<String> {
+        let mut found = self.search(query);
+        found.sort();
+        found
+    }
+
+    /// One field of every item of every page.
+    #[track_caller]
+    fn all_pages(&self, tool: &str, mut arguments: Value, list: &str) -> Vec<Value> {
+        let mut items = Vec::new();
+        loop {
+            let page = self.call(tool, arguments.clone());
+            items.extend(page[list].as_array().unwrap().iter().cloned());
+            assert_eq!(
+                page["truncated"] == true,
+                page.get("next_cursor").or(page.get("next_offset")).is_some()
+            );
+            match (page.get("next_cursor"), page.get("next_offset")) {
+                (Some(cursor), _) => arguments["cursor"] = cursor.clone(),
+                (_, Some(offset)) => arguments["offset"] = offset.clone(),
+                _ => return items,
+            }
+        }
+    }
+
+    #[track_caller]
+    fn listed(&self) -> Vec<String> {
+        texts(
+            &self.all_pages("kb_list_pages", json!({"sort": "path", "limit": 1000}), "pages").into(),
+            "path",
+        )
+    }
+
+    /// A note's text, however many replies it takes.
+    #[track_caller]
+    fn whole_text(&self, mut arguments: Value) -> String {
+        let mut text = String::new();
+        loop {
+            let part = self.call("kb_get_page", arguments.clone());
+            text += part["content"].as_str().unwrap();
+            let Some(cursor) = part.get("next_cursor") else { return text };
+            arguments["cursor"] = cursor.clone();
+        }
+    }
+}
+
+impl<T: Client> Notes for T {}
+
+pub fn column(list: &Value, field: &str) -> Value {
+    list.as_array()
+        .unwrap_or_else(|| panic!("not a list: {list}"))
+        .iter()
+        .map(|item| item[field].clone())
+        .collect()
+}
+
+pub fn texts(list: &Value, field: &str) -> Vec<String> {
+    serde_json::from_value(column(list, field)).unwrap()
+}
+
+#[track_caller]
+pub fn assert_mentions(value: &impl ToString, parts: &[&str]) {
+    let text = value.to_string();
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in {text}"));
+}
+
+/// The files under `dir` whose bytes hold `marker`.
+pub fn files_holding(dir: &Path, marker: &str) -> Vec<String> {
+    let holds = |bytes: &[u8]| bytes.windows(marker.len()).any(|window| window == marker.as_bytes());
+    read_tree(dir).into_iter().filter(|(_, bytes)| holds(bytes)).map(|(path, _)| path).collect()
+}
