@@ -12,6 +12,8 @@ mod inline;
 mod kind;
 mod link;
 mod note;
+#[cfg(test)]
+mod random_notes;
 pub mod resolve;
 mod section;
 mod tag;

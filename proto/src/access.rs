@@ -99,11 +99,12 @@ impl Access<'_> {
 
     /// The same refusal whether or not a file is there.
     pub fn require_write(&self, path: &str) -> Result<()> {
-        if self.can_write(path) {
-            return Ok(());
-        }
+        if self.can_write(path) { Ok(()) } else { Err(self.write_refusal(path)) }
+    }
+
+    pub fn write_refusal(&self, path: &str) -> Error {
         let error = Error::denied(format!("the caller may not write to {path}")).at(path);
         let folders = self.write.iter().map(|folder| format!("{folder}/"));
-        Err(error.hint("This token writes to no folder.").candidates("This token writes only under", folders))
+        error.hint("This token writes to no folder.").candidates("This token writes only under", folders)
     }
 }

@@ -1,1 +1,69 @@
-fn main() {}
+//! The benchmark: `cargo bench --bench bench -- --help`. `docs/performance.md` has the method.
+
+mod compare;
+mod generate;
+mod inputs;
+mod interfaces;
+mod samples;
+mod scale;
+mod server;
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_mdhive");
+
+#[derive(Parser)]
+struct Bench {
+    #[command(subcommand)]
+    task: Option<Task>,
+    /// Draws the inputs
+    #[arg(long, global = true, default_value_t = 1)]
+    seed: u64,
+    /// Cargo passes this
+    #[arg(long, global = true, hide = true)]
+    bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Time MCP servers side by side on stdio, each on its own copy of a vault
+    Compare {
+        vault: PathBuf,
+        /// Each server's launch command and calls; the first is compared with the rest
+        #[arg(long, default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/servers.json"))]
+        servers: PathBuf,
+        /// Only these servers
+        #[arg(long, value_delimiter = ',')]
+        only: Vec<String>,
+        /// Also count replies a second on HTTP
+        #[arg(long)]
+        http: bool,
+    },
+    /// Time mdhive through stdio, HTTP, five processes and the command line
+    Interfaces { vault: PathBuf },
+    /// Host many vaults in five processes, and measure memory, eviction and a noisy neighbour
+    Scale {
+        #[arg(long, default_value_t = 10_000)]
+        vaults: usize,
+    },
+    /// Write a densely linked vault
+    Generate { dir: PathBuf, notes: usize },
+}
+
+fn main() {
+    let Bench { task, seed, .. } = Bench::parse();
+    match task {
+        Some(Task::Compare { vault, servers, only, http }) => {
+            compare::run(&vault, &server::load(&servers, &only), seed, http)
+        }
+        Some(Task::Interfaces { vault }) => interfaces::run(&vault, seed),
+        Some(Task::Scale { vaults }) => scale::run(vaults, seed),
+        Some(Task::Generate { dir, notes }) => {
+            assert!(!dir.exists(), "{} exists; choose a new folder", dir.display());
+            generate::notes(notes, seed).for_each(|(path, text)| mdhive_harness::put(&dir, &path, text));
+        }
+        None => println!("Choose a task: cargo bench --bench bench -- --help"),
+    }
+}

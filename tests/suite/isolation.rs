@@ -188,7 +188,7 @@ fn in_a_folder_a_symlink_is_judged_by_where_it_leads() {
     let client = world.client("--write pub");
     for path in ["pub/link.md", "pub/door/b.md", "pub/door/new.md"] {
         client.refused("NotFound", "kb_get_page", json!({"path": path}));
-        let error = client.try_call("kb_write_page", json!({"path": path, "content": "x"})).unwrap_err();
+        let error = client.refused("ScopesDenied", "kb_write_page", json!({"path": path, "content": "x"}));
         assert!(!error.to_string().contains("own"), "{error}");
     }
     assert_eq!((world.on_disk("own/b.md").as_str(), world.files().len()), (MARKER, 2));

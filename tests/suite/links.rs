@@ -116,7 +116,7 @@ fn fragments_and_late_targets_resolve_and_mentions_are_whole_words() {
         assert_eq!([line("Week#Tue#Log", "s"), line("Week#Log", "s"), line("#Up", "s")], [5, 2, 1]);
         assert_eq!(targets(world, "s.md"), json!(["s.md", null]));
         assert_eq!(backlinks(world, "Attic")[0], ("s.md".into(), 2, true));
-        world.write("Attic.md", "---\naliases: the loft\n---\ntrunk ^b-2\nattic\n");
+        world.write("Attic.md", "---\naliases: the loft\n---\ntrunk ^b-2\n\nattic\n");
         assert_eq!(line("Attic#^b-2", "s"), 4);
         let expected = [("s.md", 2, true), ("s.md", 3, false), ("s.md", 5, false), ("zh.md", 1, false)];
         assert_eq!(

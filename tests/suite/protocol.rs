@@ -148,3 +148,15 @@ fn a_read_only_server_offers_and_takes_no_write() {
     );
     assert_eq!(world.files(), ["a.md"]);
 }
+
+#[test]
+fn notes_are_resources_within_the_caller_s_grant() {
+    let world = World::start(Wiring::Http, &[("pub/9% a#b.md", "lantern"), ("own/b.md", "")], &[]);
+    let client = world.client("--read pub");
+    let uris = texts(&client.rpc("resources/list", json!({}))["result"]["resources"], "uri");
+    assert_eq!(uris, ["mdhive://%E5%BA%AD/pub/9%25%20a%23b.md"]);
+    let read = |client: &Http, uri: &str| client.rpc("resources/read", json!({"uri": uri}));
+    assert_eq!(read(&client, &uris[0])["result"]["contents"][0]["text"], "lantern");
+    assert_eq!(read(&client, "mdhive://庭/own/b.md")["error"]["code"], -32002);
+    assert_eq!(read(&world.client("--scopes kb:search"), &uris[0])["error"]["code"], -32005);
+}

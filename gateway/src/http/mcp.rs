@@ -156,14 +156,17 @@ impl Server {
         let writes =
             calls.iter().filter(|(tool, _)| tool.about.effect != crate::registry::Effect::Reads).count()
                 as u32;
-        let cost = Cost { calls: calls.len() as u32, writes, others: (messages.len() - calls.len()) as u32 };
+        let reads_resources =
+            |message: &&Message| matches!(&*message.method, "resources/list" | "resources/read");
+        let charged = calls.len() + messages.iter().filter(reads_resources).count();
+        let cost = Cost { calls: charged as u32, writes, others: (messages.len() - charged) as u32 };
         gateway.limits.charge(caller, cost).await.inspect_err(overloaded)?;
         for (tool, message) in &calls {
             gateway
                 .authorize(caller, tool)
                 .inspect_err(|error| record(tool.about.name, Some(message), error))?;
         }
-        if calls.is_empty() { Ok(None) } else { gateway.limits.enter(caller).await.inspect_err(overloaded) }
+        if charged == 0 { Ok(None) } else { gateway.limits.enter(caller).await.inspect_err(overloaded) }
     }
 
     async fn answer(&self, parts: &Parts, sender: &Sender, mut message: Message<'_>) -> Response {

@@ -1,15 +1,18 @@
 //! The MCP protocol. rmcp speaks it, and its types stay in this module and `http`.
 
 pub mod message;
+mod resources;
 mod stdio;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use mdhive_proto::{Error, Result, Scope};
+use mdhive_proto::{Error, Kind, Result, Scope};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, Implementation, ListToolsResult,
-    PaginatedRequestParams, ProtocolVersion, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, Implementation,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ProtocolVersion, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ServerCapabilities,
+    ServerConfig, Tool, ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
@@ -72,9 +75,11 @@ impl Handler {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("mdhive", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        ServerConfig::new(
+            ServerCapabilities::builder().enable_prompts().enable_resources().enable_tools().build(),
+        )
+        .with_server_info(Implementation::new("mdhive", env!("CARGO_PKG_VERSION")))
+        .with_instructions(INSTRUCTIONS)
     }
 
     fn supported_protocol_versions(&self) -> Cow<'static, [ProtocolVersion]> {
@@ -90,6 +95,40 @@ impl ServerHandler for Handler {
         Ok(ListToolsResult::with_all_items(
             self.gateway.tools_for(&sender.identity.caller).map(describe).collect(),
         ))
+    }
+
+    async fn list_resources(
+        &self,
+        page: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        let sender = self.sender(&context).await.map_err(protocol_error)?;
+        resources::list(&self.gateway, &sender, page.and_then(|page| page.cursor))
+            .await
+            .map_err(protocol_error)
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let sender = self.sender(&context).await.map_err(protocol_error)?;
+        match resources::read(&self.gateway, &sender, &request.uri).await {
+            Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
+            Err(error) if error.kind() == Kind::NotFound => {
+                Err(ErrorData::resource_not_found(error.to_string(), Some(json!({"uri": request.uri}))))
+            }
+            Err(error) => Err(protocol_error(error)),
+        }
     }
 
     /// Reached by the calls that [`message::Message::direct_call`] leaves to rmcp.

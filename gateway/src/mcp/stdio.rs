@@ -132,7 +132,7 @@ impl Session {
         let Ok(parsed) = serde_json::from_str::<ClientJsonRpcMessage>(message.text) else {
             return (message.is_request() || message.method.is_empty()).then(|| message.malformed());
         };
-        // rmcp answers at once whatever reaches it, so a cancellation would only lose the reply.
+        // rmcp sends no reply to a cancelled request, and the end of the session would wait for it.
         if message.method == "notifications/cancelled" {
             return None;
         }

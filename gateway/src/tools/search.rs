@@ -86,6 +86,7 @@ pub struct Search {
     limit: Option<u32>,
     /// Notes to skip.
     #[serde(default)]
+    #[schemars(range(min = 0, max = 100_000_000))]
     offset: u32,
     /// Passages from each note; 1 unless given.
     #[schemars(range(min = 1, max = 50))]
@@ -131,6 +132,7 @@ pub struct SearchByTag {
     limit: Option<u32>,
     /// Notes to skip.
     #[serde(default)]
+    #[schemars(range(min = 0, max = 100_000_000))]
     offset: u32,
 }
 

@@ -117,6 +117,7 @@ impl Folder {
         self.reconcile_strictly(turn, &paths)?;
         let place = |path: &&str| match self.locate(path)? {
             (_, place) if place.path == *path => Ok(place),
+            (_, place) if !access.can_write(&place.path) => Err(access.write_refusal(path)),
             _ => Err(Error::conflict(format!("{path} has become a symlink"))
                 .at(path)
                 .hint("Try again.")

@@ -122,6 +122,11 @@ impl Http {
         Self::new(self.base.trim_start_matches("http://"), Some(token))
     }
 
+    /// Another token on the same connections.
+    pub fn sharing(&self, token: &Option<String>) -> Self {
+        Self { token: token.clone(), ..self.clone() }
+    }
+
     /// `headers` replace the usual ones.
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> HttpReply {
         let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));

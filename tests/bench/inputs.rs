@@ -1,0 +1,89 @@
+//! Seeded inputs drawn from the vault itself, the same for every server.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use fastrand::Rng;
+use mdhive_harness::read_tree;
+use serde_json::{Value, json};
+
+const COUNT: usize = 300;
+
+/// For each operation, the values of its placeholders.
+pub struct Inputs {
+    pub notes: usize,
+    pub megabytes: f64,
+    operations: HashMap<&'static str, Vec<Value>>,
+}
+
+/// One to three words in a row. Text without spaces gives a few characters for a word.
+fn query(random: &mut Rng, text: &str) -> Option<String> {
+    let words: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 3).collect();
+    let start = random.choice(0..words.len())?;
+    let word = |word: &&str| {
+        word.to_lowercase().chars().take(if word.is_ascii() { 30 } else { 4 }).collect::<String>()
+    };
+    Some(words[start..].iter().take(random.usize(1..=3)).map(word).collect::<Vec<_>>().join(" "))
+}
+
+fn stem(path: &str) -> String {
+    path.rsplit('/').next().unwrap().trim_end_matches(".md").to_lowercase()
+}
+
+/// The name that a random wikilink or Markdown link asks for.
+fn linked_name(random: &mut Rng, text: &str) -> Option<String> {
+    let starts: Vec<usize> =
+        text.match_indices("[[").chain(text.match_indices("](")).map(|(at, _)| at + 2).collect();
+    Some(stem(text[random.choice(starts)?..].split([']', ')', '|', '#', '\n']).next()?))
+}
+
+fn tag(text: &str) -> Option<&str> {
+    let listed = text.split_once("\ntags:").map(|(_, rest)| rest.trim_start_matches([' ', '\n', '-', '[']));
+    let tag =
+        listed.or_else(|| Some(text.split_once(" #")?.1))?.split(|c: char| !c.is_alphabetic()).next()?;
+    (!tag.is_empty() && !text.contains(&format!("\n{tag}:"))).then_some(tag)
+}
+
+impl Inputs {
+    pub fn draw(vault: &Path, seed: u64) -> Self {
+        let is_note = |path: &str| path.ends_with(".md") && !path.starts_with('.');
+        let files = read_tree(vault).into_iter().filter(|(path, _)| is_note(path));
+        let notes: Vec<(String, String)> =
+            files.filter_map(|(path, body)| Some((path, String::from_utf8(body).ok()?))).collect();
+        let by_stem: HashMap<String, &String> = notes.iter().map(|(path, _)| (stem(path), path)).collect();
+        let mut random = Rng::with_seed(seed);
+        let mut draw = |from: &dyn Fn(&mut Rng, &str, &str) -> Option<Value>| -> Vec<Value> {
+            let attempts = (0..COUNT * 50).filter_map(|_| {
+                let (path, text) = random.choice(&notes)?;
+                from(&mut random, path, text)
+            });
+            attempts.take(COUNT).collect()
+        };
+        // A marker is a word that no note has.
+        let new_note = |random: &mut Rng, _: &str, text: &str| {
+            let marker: String = (0..12).map(|_| random.lowercase()).collect();
+            let body = text.rsplit("\n---").next()?;
+            let content = format!("# New\n\n{marker}\n\n{}\n", &body[..body.floor_char_boundary(2000)]);
+            Some(json!({"path": format!("new{}.md", random.u64(..)), "content": content, "query": marker}))
+        };
+        let linked =
+            draw(&|random, _, text| Some(json!({"path": by_stem.get(&linked_name(random, text)?)?})));
+        let operations = [
+            ("read", draw(&|_, path, _| Some(json!({"path": path})))),
+            ("search", draw(&|random, _, text| Some(json!({"query": query(random, text)?})))),
+            ("backlinks", linked.clone()),
+            ("graph", linked),
+            ("list", draw(&|_, _, _| Some(json!({})))),
+            ("by_tag", draw(&|_, _, text| Some(json!({"tag": tag(text)?})))),
+            ("write", draw(&new_note)),
+            ("write_find", draw(&new_note)),
+            ("planted", draw(&new_note)),
+        ];
+        let megabytes = notes.iter().map(|(_, text)| text.len()).sum::<usize>() as f64 / 1e6;
+        Self { notes: notes.len(), megabytes, operations: operations.into() }
+    }
+
+    pub fn of(&self, operation: &str) -> &[Value] {
+        &self.operations[operation]
+    }
+}

@@ -1,0 +1,85 @@
+//! mdhive alone, through each way in.
+
+use std::path::Path;
+use std::time::Duration;
+
+use mdhive_harness::{Client, Deployment, Wiring, free_port, put, redis};
+use serde_json::json;
+
+use crate::BINARY;
+use crate::compare::{planted_copy, replies_a_second};
+use crate::inputs::Inputs;
+use crate::samples::{Samples, figure, header, row, timed};
+use crate::server::{self, OPERATIONS, Server};
+
+/// Every call is charged in Redis, against a limit that is never reached.
+fn with_redis(url: &str) -> [&str; 6] {
+    ["--redis", url, "--rate-limit-rps", "1000000", "--rate-limit-burst", "1000000"]
+}
+
+fn served(mdhive: &Server, wiring: Wiring, vault: &Path, inputs: &Inputs) -> Vec<String> {
+    let ((_parent, vault), port) = (planted_copy(vault, inputs), free_port());
+    let (_redis, url) = (redis(port), format!("redis://127.0.0.1:{port}"));
+    let flags = if wiring == Wiring::Cluster { with_redis(&url).to_vec() } else { Vec::new() };
+    let deployment = Deployment::new(BINARY, wiring, &[vault.to_str().unwrap()], &flags).started();
+    deployment.call("kb_reindex", json!({}));
+    let mut cells: Vec<String> =
+        OPERATIONS.iter().map(|(name, _)| mdhive.measure(&deployment, name, inputs).summary()).collect();
+    let noticed = Samples::take(&inputs.of("planted")[4..], |note| {
+        put(&vault, note["path"].as_str().unwrap(), note["content"].as_str().unwrap());
+        let (time, found) = timed(|| mdhive.find(&deployment, note, Duration::from_secs(5)));
+        found.then_some(time)
+    });
+    cells.push(noticed.summary());
+    if wiring != Wiring::Stdio {
+        cells.extend(
+            ["read", "search"]
+                .map(|name| figure(replies_a_second(mdhive, deployment.address("gateway"), name, inputs))),
+        );
+    }
+    cells
+}
+
+fn command_line(mdhive: &Server, vault: &Path, inputs: &Inputs) -> Vec<String> {
+    let (_parent, vault) = planted_copy(vault, inputs);
+    let (deployment, vault) = (Deployment::new(BINARY, Wiring::Stdio, &[], &[]), vault.to_str().unwrap());
+    deployment.run(&["call", "kb_reindex", "--vault", vault]);
+    let time = |name: &str, input| {
+        let (tool, arguments) = mdhive.call(name, input)?;
+        let (time, output) =
+            timed(|| deployment.run(&["call", tool, &arguments.to_string(), "--vault", vault]));
+        output.status.success().then_some(time)
+    };
+    let single_calls = OPERATIONS.iter().take_while(|(name, _)| *name != "write_find");
+    single_calls
+        .map(|(name, _)| {
+            Samples::take(&inputs.of(name)[..inputs.of(name).len().min(30)], |input| time(name, input))
+                .summary()
+        })
+        .collect()
+}
+
+pub fn run(vault: &Path, seed: u64) {
+    let inputs = Inputs::draw(vault, seed);
+    let mdhive =
+        &server::load(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/servers.json")), &[])[0];
+    let mut columns = [Wiring::Stdio, Wiring::Http, Wiring::Cluster]
+        .map(|wiring| served(mdhive, wiring, vault, &inputs))
+        .to_vec();
+    columns.push(command_line(mdhive, vault, &inputs));
+    println!(
+        "\n{} notes, {:.0} MB, seed {seed}. Milliseconds: median (p99).\n",
+        inputs.notes, inputs.megabytes
+    );
+    header(&["", "stdio", "HTTP", "Five processes with Redis", "`mdhive call`"]);
+    let labels = OPERATIONS.map(|(_, label)| label).into_iter().chain([
+        "Outside edit found",
+        "Reads a second",
+        "Searches a second",
+    ]);
+    for (index, label) in labels.enumerate() {
+        row([label]
+            .into_iter()
+            .chain(columns.iter().map(|cells| cells.get(index).map_or("", String::as_str))));
+    }
+}
