@@ -23,6 +23,8 @@ use crate::flags::{Call, Cli, Role};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    // By default freed memory is kept for a second, which adds each phase of indexing to the peak.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     let matches = admin::add_commands(flags::with_stratum_variables(Cli::command())).get_matches();
     let outcome = tokio::runtime::Runtime::new().context("cannot start threads").and_then(|runtime| {
         let outcome = runtime.block_on(run(&matches));

@@ -63,6 +63,9 @@ impl pb::graph_server::Graph for Service {
 
     async fn named(&self, request: Request<pb::NamedRequest>) -> Reply<pb::NamedReply> {
         answer(request, async |call, request| {
+            if request.unless_busy && self.0.is_far_behind(request.vault) {
+                return Ok(pb::NamedReply::default());
+            }
             let find = |state: &State, access: &Access| {
                 Ok(pb::NamedReply {
                     names: request

@@ -77,9 +77,11 @@ struct Terms<'a> {
 }
 
 impl Terms<'_> {
-    fn add(&mut self, text: &str) {
+    /// Calls `see` with each word's offset and position.
+    fn add(&mut self, text: &str, mut see: impl FnMut(usize, u32)) {
         let mut last_unspaced: Option<Range<usize>> = None;
         for word in split(text) {
+            see(word.range.start, self.position);
             let source = &text[word.range.clone()];
             if let Some(last) = last_unspaced.filter(|last| word.unspaced && last.end == word.range.start) {
                 self.text.pop();
@@ -100,7 +102,7 @@ impl Terms<'_> {
         // An empty position keeps a phrase from running from one name into the next.
         self.text.push(char::from(NEXT_POSITION));
         let (start, position) = (self.text.len(), self.position);
-        self.add(text);
+        self.add(text, |_, _| {});
         self.text[start..].split_ascii_whitespace().for_each(|term| key.push(&mut self.keys, term));
         if !also_text {
             self.text.truncate(start - 1);
@@ -121,7 +123,12 @@ impl Document {
             let (text_terms, keys) =
                 (String::with_capacity(text.len()), String::with_capacity(text.len() / 2));
             let mut terms = Terms { stems, text: text_terms, keys, position: 0 };
-            let passages = add_passages(&mut terms, &note, text);
+            let (offsets, mut link_edges) = (link_offsets(&note), Vec::new());
+            let passages = add_passages(&mut terms, &note, text, |offset, position| {
+                while offsets.get(link_edges.len()).is_some_and(|&edge| edge <= offset) {
+                    link_edges.push(position);
+                }
+            });
             let text_length = terms.position;
             let name_length = add_names(&mut terms, &note, &entry.path);
             add_metadata(&mut terms, &note);
@@ -131,11 +138,7 @@ impl Document {
                 text_length,
                 body_start: note.frontmatter.as_ref().map_or(0, |frontmatter| frontmatter.range.end as u32),
                 headings: note.headings.iter().map(|heading| heading.text.as_str()).collect(),
-                links: note
-                    .links
-                    .iter()
-                    .map(|link| (link.range.start as u32, link.range.len() as u32))
-                    .collect(),
+                link_edges,
                 tags: note.distinct_tags().map(|tag| (tag.name.as_str(), tag.range.start as u32)).collect(),
             };
             let row = Row {
@@ -149,7 +152,23 @@ impl Document {
     }
 }
 
-fn add_passages(terms: &mut Terms, note: &Note, text: &str) -> Vec<PassageStart> {
+/// Where links start and end, in turn. A link inside another adds nothing.
+fn link_offsets(note: &Note) -> Vec<usize> {
+    let mut edges = Vec::new();
+    for link in &note.links {
+        if edges.last().is_none_or(|&end| end <= link.range.start) {
+            edges.extend([link.range.start, link.range.end]);
+        }
+    }
+    edges
+}
+
+fn add_passages(
+    terms: &mut Terms,
+    note: &Note,
+    text: &str,
+    mut see: impl FnMut(usize, u32),
+) -> Vec<PassageStart> {
     let body_start = note.frontmatter.as_ref().map_or(0, |frontmatter| frontmatter.range.end);
     let line_start =
         |offset: usize| memchr::memrchr(b'\n', &text.as_bytes()[..offset]).map_or(0, |at| at + 1);
@@ -186,7 +205,7 @@ fn add_passages(terms: &mut Terms, note: &Note, text: &str) -> Vec<PassageStart>
             line,
             heading: headings as u32,
         });
-        terms.add(&text[start..end]);
+        terms.add(&text[start..end], |offset, position| see(start + offset, position));
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[start..end]).count() as u32;
         start = end;
         if start == text.len() {

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use mdhive_markdown::excerpt;
 use mdhive_proto::{Result, limits, pb};
 
-use crate::index::{Field, View};
+use crate::index::View;
 use crate::query::parse::{self, Phrase};
 use crate::query::phrase;
 use crate::stored::Stored;
@@ -22,9 +22,7 @@ pub fn find(view: &View, request: &pb::MentionsRequest) -> Result<Vec<pb::Mentio
     let names: Vec<(&str, Phrase)> = names.filter_map(|name| Some((name, phrase_of(name)?))).collect();
     let mut candidates = Vec::new();
     for (_, terms) in &names {
-        let lists =
-            terms.iter().map(|(term, _)| view.postings(Field::Text, term)).collect::<Result<Vec<_>>>()?;
-        candidates.extend(phrase::notes_with_all(&lists));
+        candidates.extend(phrase::candidates(view, terms)?);
     }
     candidates.sort_unstable();
     candidates.dedup();
@@ -52,7 +50,7 @@ pub fn find(view: &View, request: &pb::MentionsRequest) -> Result<Vec<pb::Mentio
             let own = &starts[starts.partition_point(|start| start.0 < note)
                 ..starts.partition_point(|start| start.0 <= note)];
             if !own.is_empty() && mentions.len() < request.limit as usize {
-                view.with_stored(note, |stored| in_note(stored, path, own, request, &mut mentions))?;
+                in_note(&view.stored(note)?, path, own, request, &mut mentions)?;
             }
         }
     }
@@ -68,7 +66,8 @@ fn in_note(
     mentions: &mut Vec<pb::Mention>,
 ) -> Result<()> {
     let mut last_line = if path == request.after_path { request.after_line } else { 0 };
-    let links = &stored.outline.links;
+    let starts: Vec<_> =
+        starts.iter().copied().filter(|&(_, position, _)| !stored.is_in_link(position)).collect();
     for starts in starts.chunk_by(|one, next| stored.passage_at(one.1) == stored.passage_at(next.1)) {
         let Some(passage) = stored.passage_at(starts[0].1) else { continue };
         let (first, text) = (stored.outline.passages[passage], stored.text(passage)?);
@@ -76,13 +75,8 @@ fn in_note(
             split(&text).take((starts[starts.len() - 1].1 - first.position) as usize + 1).collect();
         for &(_, position, name) in starts {
             let at = words[(position - first.position) as usize].range.start;
-            let offset = first.offset + at as u32;
-            let link = links[..links.partition_point(|link| link.0 <= offset)].last();
             let line = first.line + memchr::memchr_iter(b'\n', &text.as_bytes()[..at]).count() as u32;
-            if line > last_line
-                && link.is_none_or(|(start, len)| start + len <= offset)
-                && is_spelt_at(&text, at, name)
-            {
+            if line > last_line && is_spelt_at(&text, at, name) {
                 last_line = line;
                 mentions.push(pb::Mention {
                     path: path.to_owned(),

@@ -38,10 +38,14 @@ pub fn hits(
     }
     let mut hit = |&(note, score): &(u32, f32)| {
         let row = view.row(note);
-        view.with_stored(note, |stored| {
-            let passages = passages(stored, std::mem::take(&mut matches[index_of(note)]), sought, request)?;
-            let title = stored.outline.title.clone();
-            Ok(pb::Hit { path: row.path.to_string(), title, revision: row.revision, score, passages })
+        let stored = view.stored(note)?;
+        let passages = passages(&stored, std::mem::take(&mut matches[index_of(note)]), sought, request)?;
+        Ok(pb::Hit {
+            path: row.path.to_string(),
+            title: stored.outline.title,
+            revision: row.revision,
+            score,
+            passages,
         })
     };
     best.iter().map(&mut hit).collect()

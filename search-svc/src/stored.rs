@@ -6,7 +6,7 @@ use std::ops::Range;
 use mdhive_proto::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-const CHUNK: usize = 8 << 10;
+const CHUNK: usize = 4 << 10;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct PassageStart {
@@ -29,8 +29,8 @@ pub struct Outline<'a> {
     pub body_start: u32,
     #[serde(borrow)]
     pub headings: Vec<&'a str>,
-    /// Offset and length.
-    pub links: Vec<(u32, u32)>,
+    /// The positions at which links start and end, in turn.
+    pub link_edges: Vec<u32>,
     /// Where each first stands.
     #[serde(borrow)]
     pub tags: Vec<(&'a str, u32)>,
@@ -62,6 +62,10 @@ impl<'a> Stored<'a> {
     pub fn passage_at(&self, position: u32) -> Option<usize> {
         let after = self.outline.passages.partition_point(|passage| passage.position <= position);
         (position < self.outline.text_length).then(|| after - 1)
+    }
+
+    pub fn is_in_link(&self, position: u32) -> bool {
+        self.outline.link_edges.partition_point(|&edge| edge <= position) % 2 == 1
     }
 
     pub fn passage_at_offset(&self, offset: u32) -> usize {

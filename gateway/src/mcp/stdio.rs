@@ -7,13 +7,14 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use mdhive_proto::Scope;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
-use rmcp::transport::io::{StdioWriter, stdio_pipes};
+use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
 use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, mpsc, oneshot};
@@ -21,6 +22,7 @@ use tokio::sync::{Semaphore, mpsc, oneshot};
 use super::message::{self, Body, Message};
 use super::{Handler, Sender};
 use crate::failure::{INVALID_REQUEST, protocol_error, rpc_error};
+use crate::registry::Effect;
 use crate::{Gateway, error_json};
 
 /// Room for the largest note, however much of it must be escaped.
@@ -74,10 +76,10 @@ async fn next_line(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Option
 }
 
 impl Session {
-    async fn read(self: Arc<Self>, mut input: impl AsyncBufRead + Unpin, places: Arc<Semaphore>) {
+    async fn read(self: Arc<Self>, mut input: BufReader<StdioReader>, places: Arc<Semaphore>) {
         while let Ok(line) = next_line(&mut input).await {
             let (session, place) = (self.clone(), places.clone().acquire_owned().await);
-            tokio::spawn(async move {
+            let mut answer = Box::pin(async move {
                 let reply = match line {
                     Some(line) => session.answer_line(&line).await,
                     None => Some(protocol_error(
@@ -92,6 +94,10 @@ impl Session {
                 }
                 drop(place);
             });
+            // Most calls are done before another thread could wake. One that has to wait becomes a task.
+            if !input.buffer().is_empty() || answer.as_mut().now_or_never().is_none() {
+                tokio::spawn(answer);
+            }
         }
     }
 
@@ -120,6 +126,10 @@ impl Session {
                 Ok(identity) => identity,
                 Err(error) => return Some(rpc_error(&message.id, error_json(&error))),
             };
+            if call.tool.about.effect != Effect::Reads {
+                // It will wait for the disk, which must not hold up the next line.
+                tokio::task::yield_now().await;
+            }
             let client = self.client.lock().clone();
             return Some(call.answer(&self.gateway, &Sender { identity, client, traceparent: None }).await);
         }

@@ -248,10 +248,11 @@ async fn hints(cx: &Context<'_>, names: Vec<String>) -> HashMap<String, String> 
     if names.is_empty() {
         return HashMap::new();
     }
-    let request = cx
-        .call
-        .with_timeout(HINT_TIMEOUT)
-        .request(pb::NamedRequest { vault: cx.vault.id, names: names.clone() });
+    let request = cx.call.with_timeout(HINT_TIMEOUT).request(pb::NamedRequest {
+        vault: cx.vault.id,
+        names: names.clone(),
+        unless_busy: true,
+    });
     let found =
         cx.services.graph().named(request).await.map(|reply| reply.into_inner().names).unwrap_or_default();
     let hint =

@@ -31,7 +31,7 @@ pub async fn find(cx: &Context<'_>, name: &str, from: &str) -> Result<(Vec<Strin
     if !linked.is_empty() {
         return Ok((linked, None));
     }
-    let request = pb::NamedRequest { vault: cx.vault.id, names: vec![name.to_owned()] };
+    let request = pb::NamedRequest { vault: cx.vault.id, names: vec![name.to_owned()], unless_busy: false };
     let notes = cx
         .services
         .graph()

@@ -10,6 +10,7 @@ use crate::{Call, Channel};
 
 const SMALL_ENTRIES: usize = 32;
 const SMALL_BYTES: usize = 1 << 20;
+const LONG_FEED: u64 = 2000;
 const LIGHT_BYTES: usize = 32 << 10;
 
 #[derive(Default)]
@@ -19,6 +20,14 @@ pub(super) struct Progress {
 }
 
 impl Progress {
+    pub fn is_long(&self) -> bool {
+        self.done.load(Ordering::Relaxed) > LONG_FEED
+    }
+
+    pub fn reset(&self) {
+        self.done.store(0, Ordering::Relaxed);
+    }
+
     /// Gives a share, not counts, which would include files that the caller may not read.
     pub fn unfinished(&self, index: &str) -> Error {
         let done = self.done.load(Ordering::Relaxed);
@@ -47,7 +56,6 @@ impl Feed {
         first: pb::FollowReply,
         progress: Arc<Progress>,
     ) -> Self {
-        progress.done.store(0, Ordering::Relaxed);
         let runtime = tokio::runtime::Handle::current();
         Self {
             store,

@@ -98,6 +98,12 @@ impl<I: Index> Follower<I> {
         Ok((index, call.caller.access(&tenant, vault)?))
     }
 
+    /// Whether a query would now have to wait for many files.
+    pub fn is_far_behind(&self, vault: i64) -> bool {
+        let followed = self.followed(vault);
+        followed.turn.try_lock().is_err() && followed.progress.is_long()
+    }
+
     /// Builds a new index beside the old one, which serves until the new one is swapped in.
     pub async fn rebuild(self: &Arc<Self>, call: &Call, vault: i64) -> Result<()> {
         self.current(call, vault).await?;
@@ -263,7 +269,9 @@ impl<I: Index> Follower<I> {
         }
         if reply.more || !reply.entries.is_empty() {
             let mut feed = Feed::new(self.store.clone(), call, followed.id, reply, followed.progress.clone());
-            index.apply(&mut feed)?;
+            let applied = index.apply(&mut feed);
+            followed.progress.reset();
+            applied?;
         }
         turn.answered = question;
         Ok(Current { index, tenant: turn.tenant.clone() })

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use mdhive_proto::pb;
 
-use super::segment::replay;
+use super::replay::replay;
 use super::view::Field;
 use crate::document::Document;
 
 pub struct Fresh {
     pub document: Document,
     /// Each term's hash with its position, sorted.
-    terms: Vec<(u64, u32)>,
+    terms: Box<[(u64, u32)]>,
 }
 
 /// What now stands at a path.
@@ -38,7 +38,15 @@ impl Fresh {
         let mut terms: Vec<_> = text.chain(keys).collect();
         terms.sort_unstable();
         terms.dedup();
-        Self { document, terms }
+        // Copies, because the allocator keeps a block whole that is shrunk by less than half.
+        let Document { text_terms, keys, stored, .. } = &document;
+        let document = Document {
+            text_terms: text_terms.clone(),
+            keys: keys.clone(),
+            stored: stored.clone(),
+            ..document
+        };
+        Self { document, terms: terms.as_slice().into() }
     }
 
     /// The positions of the term with this [`hash`].

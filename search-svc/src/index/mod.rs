@@ -6,6 +6,7 @@
 
 mod build;
 mod fresh;
+mod replay;
 mod segment;
 mod snapshot;
 mod view;

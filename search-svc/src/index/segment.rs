@@ -1,36 +1,57 @@
-//! Notes on disk: one immutable tantivy segment in a folder of its own.
+//! Notes on disk: one immutable tantivy segment in a folder of its own, with their rows and texts beside it.
 //!
 //! tantivy's `IndexWriter` is not used, because it holds six threads for each vault. The
-//! snapshot's manifest takes the place of its commit.
+//! snapshot's manifest takes the place of its commit. Nor is its document store, which copies
+//! a whole note to show one passage.
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use mdhive_proto::{Error, Result};
+use serde::{Deserialize, Serialize};
 use tantivy::directory::{MmapDirectory, OwnedBytes};
 use tantivy::fastfield::{AliveBitSet, write_alive_bitset};
 use tantivy::indexer::{SingleSegmentIndexWriter, merge_filtered_segments};
-use tantivy::schema::{self, IndexRecordOption, Schema, TextFieldIndexing, TextOptions, Value};
-use tantivy::store::{Compressor, StoreReader};
-use tantivy::tokenizer::{Token, TokenStream, Tokenizer, TokenizerManager};
+use tantivy::schema::{IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
+use tantivy::tokenizer::TokenizerManager;
 use tantivy::{BitSet, Directory, Index, IndexSettings, InvertedIndexReader, SegmentReader, TantivyDocument};
 
+use super::replay::Replay;
 use super::view::Field;
-use crate::document::{Document, NEXT_POSITION, Row, SAME_POSITION};
+use crate::document::{Document, Row};
 
 /// A writer ends its segment at this much memory.
 const WRITER_MEMORY: usize = 24 << 20;
 const ROWS: &str = "rows";
-const STORED: schema::Field = schema::Field::from_field_id(2);
+const STORED: &str = "stored";
 
 pub struct Segment {
     pub name: String,
     pub rows: Vec<Row>,
-    /// Indexes into `rows`.
     by_path: Vec<u32>,
+    stored_ends: Vec<usize>,
+    stored: OwnedBytes,
     segment: tantivy::Segment,
     inverted: [Arc<InvertedIndexReader>; 2],
-    store: StoreReader,
+}
+
+/// The `rows` file.
+#[derive(Default, Serialize, Deserialize)]
+struct Table {
+    rows: Vec<Row>,
+    /// Indexes into `rows`.
+    by_path: Vec<u32>,
+    /// Where each note ends in the `stored` file.
+    stored_ends: Vec<usize>,
+}
+
+/// The folder of a segment being written, with everything in it that is not tantivy's.
+struct Beside {
+    dir: PathBuf,
+    table: Table,
+    stored: BufWriter<File>,
 }
 
 fn schema() -> Schema {
@@ -44,74 +65,81 @@ fn schema() -> Schema {
     let mut schema = Schema::builder();
     schema.add_text_field("text", indexed(IndexRecordOption::WithFreqsAndPositions));
     schema.add_text_field("keys", indexed(IndexRecordOption::Basic));
-    schema.add_bytes_field("stored", schema::STORED);
     schema.build()
 }
 
 fn settings() -> IndexSettings {
-    // One note to a block, already compressed.
-    IndexSettings {
-        docstore_compression: Compressor::None,
-        docstore_blocksize: 1,
-        docstore_compress_dedicated_thread: false,
-        ..IndexSettings::default()
-    }
+    IndexSettings { docstore_compress_dedicated_thread: false, ..IndexSettings::default() }
 }
 
-fn new_dir(slot: &Path) -> Result<(PathBuf, MmapDirectory)> {
-    let dir = slot.join(format!("{:x}", mdhive_proto::random_id()));
-    std::fs::create_dir(&dir).map_err(Error::internal)?;
-    let directory = MmapDirectory::open(&dir).map_err(Error::internal)?;
-    Ok((dir, directory))
+impl Beside {
+    fn new(slot: &Path) -> Result<(Self, MmapDirectory)> {
+        let dir = slot.join(format!("{:x}", mdhive_proto::random_id()));
+        let stored = std::fs::create_dir(&dir)
+            .and_then(|()| File::create(dir.join(STORED)))
+            .map_err(Error::internal)?;
+        let directory = MmapDirectory::open(&dir).map_err(Error::internal)?;
+        Ok((
+            Self { dir, table: Table::default(), stored: BufWriter::with_capacity(64 << 10, stored) },
+            directory,
+        ))
+    }
+
+    fn add(&mut self, row: &Row, stored: &[u8]) -> Result<()> {
+        self.table.rows.push(row.clone());
+        self.table.stored_ends.push(self.table.stored_ends.last().unwrap_or(&0) + stored.len());
+        self.stored.write_all(stored).map_err(Error::internal)
+    }
+
+    fn finish(self, index: &Index) -> Result<Segment> {
+        let Self { dir, mut table, stored } = self;
+        stored.into_inner().map_err(Error::internal)?.sync_all().map_err(Error::internal)?;
+        table.by_path = (0..table.rows.len() as u32).collect();
+        table.by_path.sort_unstable_by_key(|&doc| &table.rows[doc as usize].path);
+        let packed = postcard::to_stdvec(&table).map_err(Error::internal)?;
+        index.directory().atomic_write(Path::new(ROWS), &packed).map_err(Error::internal)?;
+        Segment::new(&dir, index, table).map_err(Error::internal)
+    }
 }
 
 impl Segment {
     pub fn open(dir: &Path) -> Result<Self> {
         let index = Index::open_in_dir(dir).map_err(Error::internal)?;
-        let rows = std::fs::read(dir.join(ROWS)).map_err(Error::internal)?;
-        let (rows, by_path) = postcard::from_bytes(&rows).map_err(Error::internal)?;
-        Self::new(dir, &index, rows, by_path).map_err(Error::internal)
+        let table = postcard::from_bytes(&std::fs::read(dir.join(ROWS)).map_err(Error::internal)?);
+        Self::new(dir, &index, table.map_err(Error::internal)?).map_err(Error::internal)
     }
 
-    fn new(dir: &Path, index: &Index, rows: Vec<Row>, by_path: Vec<u32>) -> tantivy::Result<Self> {
-        let segment = index
-            .searchable_segments()?
-            .pop()
-            .filter(|segment| segment.meta().max_doc() as usize == rows.len());
-        let segment = segment.ok_or_else(|| std::io::Error::other("a segment does not match its rows"))?;
+    fn new(dir: &Path, index: &Index, Table { rows, by_path, stored_ends }: Table) -> tantivy::Result<Self> {
+        let stored = MmapDirectory::open(dir)?.open_read(Path::new(STORED))?.read_bytes()?;
+        let is_whole = |segment: &tantivy::Segment| {
+            segment.meta().max_doc() as usize == rows.len() && stored_ends.last() == Some(&stored.len())
+        };
+        let segment = index.searchable_segments()?.pop().filter(is_whole);
+        let segment = segment.ok_or_else(|| std::io::Error::other("a segment's files do not match"))?;
         let reader = SegmentReader::open(&segment)?;
         let inverted = [reader.inverted_index(Field::Text.id())?, reader.inverted_index(Field::Keys.id())?];
         let name = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, rows, by_path, segment, inverted, store: reader.get_store_reader(0)? })
-    }
-
-    fn finish(dir: &Path, index: &Index, rows: Vec<Row>) -> Result<Self> {
-        let mut by_path: Vec<u32> = (0..rows.len() as u32).collect();
-        by_path.sort_unstable_by_key(|&doc| &rows[doc as usize].path);
-        let packed = postcard::to_stdvec(&(&rows, &by_path)).map_err(Error::internal)?;
-        index.directory().atomic_write(Path::new(ROWS), &packed).map_err(Error::internal)?;
-        Self::new(dir, index, rows, by_path).map_err(Error::internal)
+        Ok(Self { name, rows, by_path, stored_ends, stored, segment, inverted })
     }
 
     /// One segment with the notes of these that are alive.
     pub fn merge(slot: &Path, sources: &[(&Self, &[bool])]) -> Result<Self> {
-        let mut rows = Vec::new();
+        let (mut beside, directory) = Beside::new(slot)?;
         let mut filters = Vec::new();
         for (source, alive) in sources {
             let mut kept = BitSet::with_max_value(alive.len() as u32);
             for (doc, row) in source.rows.iter().enumerate().filter(|(doc, _)| alive[*doc]) {
                 kept.insert(doc as u32);
-                rows.push(row.clone());
+                beside.add(row, source.stored(doc))?;
             }
             let mut bytes = Vec::new();
             write_alive_bitset(&kept, &mut bytes).map_err(Error::internal)?;
             filters.push(Some(AliveBitSet::open(OwnedBytes::new(bytes))));
         }
         let segments: Vec<_> = sources.iter().map(|(source, _)| source.segment.clone()).collect();
-        let (dir, directory) = new_dir(slot)?;
-        let index =
-            merge_filtered_segments(&segments, settings(), filters, directory).map_err(Error::internal)?;
-        Self::finish(&dir, &index, rows)
+        beside.finish(
+            &merge_filtered_segments(&segments, settings(), filters, directory).map_err(Error::internal)?,
+        )
     }
 
     pub fn inverted(&self, field: Field) -> &InvertedIndexReader {
@@ -125,36 +153,32 @@ impl Segment {
         from.iter().take_while(move |&&doc| path_of(doc) == path).map(|&doc| doc as usize)
     }
 
-    pub fn with_stored<T>(&self, doc: u32, read: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
-        let document: TantivyDocument = self.store.get(doc).map_err(Error::internal)?;
-        read(document.get_first(STORED).and_then(|value| value.as_bytes()).unwrap_or_default())
+    pub fn stored(&self, doc: usize) -> &[u8] {
+        &self.stored[doc.checked_sub(1).map_or(0, |before| self.stored_ends[before])..self.stored_ends[doc]]
     }
 }
 
 pub struct Writer {
-    dir: PathBuf,
+    beside: Beside,
     writer: SingleSegmentIndexWriter,
-    rows: Vec<Row>,
 }
 
 impl Writer {
     pub fn new(slot: &Path) -> Result<Self> {
-        let (dir, directory) = new_dir(slot)?;
+        let (beside, directory) = Beside::new(slot)?;
         let tokenizers = TokenizerManager::default();
         tokenizers.register("replay", Replay::default());
         let builder = Index::builder().schema(schema()).settings(settings()).tokenizers(tokenizers);
         let writer =
             builder.single_segment_index_writer(directory, WRITER_MEMORY).map_err(Error::internal)?;
-        Ok(Self { dir, writer, rows: Vec::new() })
+        Ok(Self { beside, writer })
     }
 
     pub fn add(&mut self, note: &Document) -> Result<()> {
-        let mut document =
-            TantivyDocument::with_capacity(note.text_terms.len() + note.keys.len() + note.stored.len() + 32);
+        let mut document = TantivyDocument::with_capacity(note.text_terms.len() + note.keys.len() + 32);
         document.add_text(Field::Text.id(), &note.text_terms);
         document.add_text(Field::Keys.id(), &note.keys);
-        document.add_bytes(STORED, &note.stored);
-        self.rows.push(note.row.clone());
+        self.beside.add(&note.row, &note.stored)?;
         self.writer.add_document(document).map_err(Error::internal)
     }
 
@@ -163,64 +187,6 @@ impl Writer {
     }
 
     pub fn finish(self) -> Result<Segment> {
-        Segment::finish(&self.dir, &self.writer.finalize().map_err(Error::internal)?, self.rows)
-    }
-}
-
-/// The terms in a [`Document`]'s list, with their positions.
-pub fn replay(terms: &str) -> Terms<'_> {
-    Terms { rest: terms, position: 0 }
-}
-
-pub struct Terms<'a> {
-    rest: &'a str,
-    position: u32,
-}
-
-impl<'a> Iterator for Terms<'a> {
-    type Item = (&'a str, u32);
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let end = self.rest.bytes().position(|byte| byte == NEXT_POSITION || byte == SAME_POSITION)?;
-            let found = (&self.rest[..end], self.position);
-            self.position += u32::from(self.rest.as_bytes()[end] == NEXT_POSITION);
-            self.rest = &self.rest[end + 1..];
-            if end > 0 {
-                return Some(found);
-            }
-        }
-    }
-}
-
-/// Hands tantivy terms that are already made.
-#[derive(Clone, Default)]
-struct Replay(Token);
-
-struct Replaying<'a>(Terms<'a>, &'a mut Token);
-
-impl Tokenizer for Replay {
-    type TokenStream<'a> = Replaying<'a>;
-
-    fn token_stream<'a>(&'a mut self, terms: &'a str) -> Replaying<'a> {
-        Replaying(replay(terms), &mut self.0)
-    }
-}
-
-impl TokenStream for Replaying<'_> {
-    fn advance(&mut self) -> bool {
-        let Some((term, position)) = self.0.next() else { return false };
-        self.1.text.clear();
-        self.1.text.push_str(term);
-        self.1.position = position as usize;
-        true
-    }
-
-    fn token(&self) -> &Token {
-        self.1
-    }
-
-    fn token_mut(&mut self) -> &mut Token {
-        self.1
+        self.beside.finish(&self.writer.finalize().map_err(Error::internal)?)
     }
 }

@@ -10,7 +10,8 @@ use tantivy::postings::{Postings, TermInfo};
 use tantivy::schema::IndexRecordOption;
 
 use super::fresh::{self, Fresh};
-use super::segment::{Segment, replay};
+use super::replay::replay;
+use super::segment::Segment;
 use super::snapshot::Snapshot;
 use crate::document::Row;
 use crate::stored::Stored;
@@ -180,6 +181,34 @@ impl<'a> View<'a> {
         Ok(())
     }
 
+    /// The notes that have all of `terms`, in order. Only the rarest term's postings are read whole.
+    pub fn having_all(&self, terms: &[&str]) -> Result<Vec<u32>> {
+        let mut notes = Vec::new();
+        for part in &self.parts {
+            let inverted = part.segment.inverted(Field::Text);
+            let infos: std::io::Result<Option<Vec<TermInfo>>> =
+                terms.iter().map(|term| inverted.terms().get(term)).collect();
+            let mut infos = infos.map_err(Error::internal)?.unwrap_or_default();
+            infos.sort_by_key(|info| info.doc_freq);
+            let Some((rarest, others)) = infos.split_first() else { continue };
+            let mut docs = Vec::new();
+            part.read(Field::Text, rarest, |posting| docs.push(posting.note - part.first))?;
+            for info in others {
+                let mut postings = inverted
+                    .read_postings_from_terminfo(info, IndexRecordOption::Basic)
+                    .map_err(Error::internal)?;
+                docs.retain(|&doc| postings.doc() <= doc && postings.seek(doc) == doc);
+            }
+            notes.extend(docs.into_iter().map(|doc| part.first + doc));
+        }
+        let hashes: Vec<u64> = terms.iter().map(|term| fresh::hash(Field::Text, term)).collect();
+        let fresh = self
+            .numbered_fresh()
+            .filter(|(_, fresh)| hashes.iter().all(|&hash| fresh.positions(hash).len() > 0));
+        notes.extend(fresh.map(|(note, _)| note));
+        Ok(notes)
+    }
+
     /// Visits the positions of `term` in each of `notes`, which are in order.
     pub fn positions(&self, term: &str, notes: &[u32], mut visit: impl FnMut(u32, &[u32])) -> Result<()> {
         let mut positions = Vec::new();
@@ -212,15 +241,14 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    pub fn with_stored<T>(&self, note: u32, read: impl FnOnce(&Stored) -> Result<T>) -> Result<T> {
-        let unpack = |packed: &[u8]| read(&Stored::read(packed)?);
-        match note.checked_sub(self.first_fresh) {
-            Some(index) => unpack(&self.fresh[index as usize].document.stored),
+    pub fn stored(&self, note: u32) -> Result<Stored<'a>> {
+        Stored::read(match note.checked_sub(self.first_fresh) {
+            Some(index) => &self.fresh[index as usize].document.stored,
             None => {
                 let part = self.part_of(note);
-                part.segment.with_stored(note - part.first, unpack)
+                part.segment.stored((note - part.first) as usize)
             }
-        }
+        })
     }
 }
 

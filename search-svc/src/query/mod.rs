@@ -183,7 +183,7 @@ impl<'q> Scorer<'_, 'q> {
         if lists.len() == 1 {
             return Ok(lists.swap_remove(0));
         }
-        let starts = phrase::starts(self.view, terms, &phrase::notes_with_all(&lists))?;
+        let starts = phrase::starts(self.view, terms, &phrase::candidates(self.view, terms)?)?;
         let counted = starts
             .chunk_by(|one, next| one.0 == next.0)
             .map(|run| Posting { note: run[0].0, count: run.len() as u32 });

@@ -3,18 +3,11 @@
 use mdhive_proto::Result;
 
 use super::parse::Phrase;
-use crate::index::{Posting, View};
+use crate::index::View;
 
-/// The notes that are in every list, in order.
-pub fn notes_with_all(lists: &[Vec<Posting>]) -> Vec<u32> {
-    let mut lists: Vec<&Vec<Posting>> = lists.iter().collect();
-    lists.sort_by_key(|list| list.len());
-    let mut notes: Vec<u32> =
-        lists.first().into_iter().flat_map(|list| list.iter().map(|posting| posting.note)).collect();
-    for list in lists.iter().skip(1) {
-        notes.retain(|note| list.binary_search_by_key(note, |posting| posting.note).is_ok());
-    }
-    notes
+/// The notes that may have `phrase`, in order.
+pub fn candidates(view: &View, phrase: &Phrase) -> Result<Vec<u32>> {
+    view.having_all(&phrase.iter().map(|(term, _)| term.as_str()).collect::<Vec<_>>())
 }
 
 /// Each note and position at which `phrase` starts, among `notes`. Both are in order.
