@@ -32,6 +32,9 @@ struct Place {
     /// Work on this data directory, also beside a running server [default: your data directory]
     #[arg(long, env = "MDHIVE_DATA_DIR", value_name = "DIR", global = true)]
     data_dir: Option<PathBuf>,
+    /// Work on this PostgreSQL database
+    #[arg(long, env = "MDHIVE_DATABASE", value_name = "URL", global = true, hide_env_values = true)]
+    database: Option<String>,
     /// Work through this server instead, with the token in MDHIVE_TOKEN or --token-file
     #[arg(long, env = "MDHIVE_URL", value_name = "URL", global = true)]
     url: Option<String>,
@@ -133,7 +136,10 @@ impl Client {
     fn open(place: &Place) -> Result<Self> {
         let Some(url) = &place.url else {
             let folders = Folders { vault: Vec::new(), tenant: DEFAULT_TENANT.to_owned() };
-            let local = Local::open(&Storage { data_dir: place.data_dir.clone() }, &folders)?;
+            let local = Local::open(
+                &Storage { data_dir: place.data_dir.clone(), database: place.database.clone() },
+                &folders,
+            )?;
             let gateway = local.gateway_for_owner(DEFAULT_TENANT, false)?;
             return Ok(Self::Local(local, gateway));
         };

@@ -9,7 +9,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use mdhive_gateway::admin::{DEFAULT_TENANT, parse_size};
 use mdhive_gateway::http::HttpOptions;
 use mdhive_gateway::{LimitOptions, Toolsets};
-use mdhive_runtime::{Secret, SuppliedTokens, parse_bind};
+use mdhive_runtime::{Credentials, Listening, SuppliedTokens, parse_bind};
+use mdhive_sql::Location;
 
 /// An MCP server that gives AI assistants safe, fast access to Markdown vaults.
 /// With no command, every role runs in this one process.
@@ -28,6 +29,8 @@ pub enum Role {
     Call(Call),
     /// Print the tool reference
     Tools,
+    /// Copy a SQLite installation into PostgreSQL, while its servers are stopped
+    Migrate(Storage),
     /// Run only the gateway, which clients connect to
     Gateway(Box<Gateway>),
     /// Run only the store, which keeps notes and their history
@@ -77,9 +80,20 @@ pub struct Storage {
     /// Where history, tokens and caches are kept [default: your data directory]
     #[arg(long, env = "MDHIVE_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
+    /// Keep notes and tokens in this PostgreSQL database, in place of SQLite
+    #[arg(long, env = "MDHIVE_DATABASE", value_name = "URL", hide_env_values = true)]
+    pub database: Option<String>,
 }
 
 impl Storage {
+    /// Makes the data directory only if the database is to be there.
+    pub fn location(&self, vaults: &[(String, PathBuf)]) -> Result<Location> {
+        Ok(match &self.database {
+            Some(url) => Location::Postgres(url.clone()),
+            None => Location::Files(crate::folders::prepare_data_dir(&self.dir()?, vaults)?),
+        })
+    }
+
     pub fn dir(&self) -> Result<PathBuf> {
         let usual = || directories::BaseDirs::new().map(|dirs| dirs.data_local_dir().join("mdhive"));
         self.data_dir
@@ -106,12 +120,17 @@ pub struct Front {
     /// Which tools to offer
     #[arg(long, env = "MDHIVE_TOOLSETS", value_name = "LIST|all", default_value = "default")]
     pub toolsets: Toolsets,
+    /// Log the tool calls that take this long
+    #[arg(long, env = "MDHIVE_SLOW_CALL_MS", value_name = "MS", default_value_t = 1000)]
+    pub slow_call_ms: u64,
     #[command(flatten)]
     pub tokens: Tokens,
     #[command(flatten)]
     pub http: HttpOptions,
     #[command(flatten)]
     pub limits: LimitOptions,
+    #[command(flatten)]
+    pub observe: Observe,
 }
 
 #[derive(Args)]
@@ -129,8 +148,44 @@ pub fn token_from_environment() -> Option<String> {
     ["MDHIVE_TOKEN", "PKM_MCP_TOKEN"].into_iter().find_map(|name| std::env::var(name).ok())
 }
 
-pub fn cluster_secret() -> Result<Secret> {
-    Ok(Secret::new(std::env::var("MDHIVE_CLUSTER_SECRET").ok().as_deref())?)
+#[derive(Args)]
+#[command(next_help_heading = "Between roles (with the secret in MDHIVE_CLUSTER_SECRET)")]
+pub struct Cluster {
+    /// This role's certificate, for mutual TLS
+    #[arg(long, env = "MDHIVE_TLS_CERT", value_name = "FILE", requires_all = ["tls_key", "tls_ca"])]
+    tls_cert: Option<PathBuf>,
+    /// Its private key
+    #[arg(long, env = "MDHIVE_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// The authority that signs every role's certificate, and nobody else's
+    #[arg(long, env = "MDHIVE_TLS_CA", value_name = "FILE", requires = "tls_cert")]
+    tls_ca: Option<PathBuf>,
+}
+
+impl Cluster {
+    pub fn credentials(&self) -> Result<Credentials> {
+        let secrets =
+            ["MDHIVE_CLUSTER_SECRET", "MDHIVE_CLUSTER_SECRET_PREVIOUS"].into_iter().flat_map(std::env::var);
+        let files = || Some([self.tls_cert.as_deref()?, self.tls_key.as_deref()?, self.tls_ca.as_deref()?]);
+        Ok(Credentials::new(secrets, files())?)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+#[command(next_help_heading = "Telemetry (exported as the OTEL_* variables say)")]
+pub struct Observe {
+    /// Serve Prometheus text at /metrics here
+    #[arg(long, env = "MDHIVE_METRICS_BIND", value_name = "ADDR", value_parser = parse_bind)]
+    pub metrics_bind: Option<SocketAddr>,
+    /// [default: text on a terminal, and otherwise json]
+    #[arg(long, env = "MDHIVE_LOG_FORMAT", value_name = "FORMAT")]
+    pub log_format: Option<LogFormat>,
 }
 
 impl Tokens {
@@ -168,39 +223,56 @@ pub struct Call {
 pub struct Listen {
     /// Where to listen. Beyond loopback, MDHIVE_CLUSTER_SECRET must be set
     #[arg(long, env = "MDHIVE_BIND", value_name = "ADDR", value_parser = parse_bind)]
-    pub bind: SocketAddr,
+    bind: SocketAddr,
+    /// Refuse calls beyond this many at a time, so that they go to another replica
+    #[arg(long, env = "MDHIVE_MAX_CALLS", value_name = "N", default_value_t = 256)]
+    max_calls: usize,
     #[command(flatten)]
     pub storage: Storage,
+    #[command(flatten)]
+    cluster: Cluster,
+    #[command(flatten)]
+    pub observe: Observe,
+}
+
+impl Listen {
+    pub fn listening(&self) -> Result<Listening> {
+        Ok(Listening {
+            address: self.bind,
+            credentials: self.cluster.credentials()?,
+            max_calls: self.max_calls,
+        })
+    }
 }
 
 #[derive(Args)]
 pub struct Store {
     #[command(flatten)]
-    pub listen: Listen,
-    #[command(flatten)]
     pub folders: Folders,
+    #[command(flatten)]
+    pub listen: Listen,
 }
 
 #[derive(Args)]
 pub struct Auth {
-    #[command(flatten)]
-    pub listen: Listen,
     /// The tenant that owns the supplied tokens
     #[arg(long, env = "MDHIVE_TENANT", value_name = "T", default_value = DEFAULT_TENANT)]
     pub tenant: String,
     #[command(flatten)]
     pub tokens: Tokens,
+    #[command(flatten)]
+    pub listen: Listen,
 }
 
 #[derive(Args)]
 pub struct Index {
-    #[command(flatten)]
-    pub listen: Listen,
     /// The store, as a comma list of host:port
     #[arg(long, env = "MDHIVE_STORE", value_name = "ADDRS")]
     pub store: String,
     #[command(flatten)]
     pub memory: Memory,
+    #[command(flatten)]
+    pub listen: Listen,
 }
 
 #[derive(Args)]
@@ -225,6 +297,8 @@ pub struct Gateway {
     pub tenant: String,
     #[command(flatten)]
     pub front: Front,
+    #[command(flatten)]
+    pub cluster: Cluster,
 }
 
 /// Lets `PKM_MCP_X` stand for an `MDHIVE_X` that is not set.

@@ -3,21 +3,23 @@
 mod admin;
 mod flags;
 mod folders;
+mod migrate;
 mod print;
 mod roles;
 mod serve;
 mod transfer;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches};
 use mdhive_gateway::{error_json, reference};
-use mdhive_runtime::init_logging;
+use mdhive_runtime::telemetry::{Telemetry, Trace, init_logging};
 use serde_json::{Value, json};
 use tracing::Level;
 
-use crate::flags::{Call, Cli, Role};
+use crate::flags::{Call, Cli, LogFormat, Role};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -40,22 +42,41 @@ fn main() -> ExitCode {
 
 async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
     if let Some((noun, matches)) = matches.subcommand().filter(|(noun, _)| admin::is_noun(noun)) {
-        init_logging(Level::WARN);
+        init_logging(Level::WARN, false);
         return admin::run(noun, matches).await;
     }
     let Cli { role, server } = Cli::from_arg_matches(matches)?;
-    init_logging(if matches!(role, Some(Role::Call(_))) { Level::WARN } else { Level::INFO });
+    let observe = match &role {
+        None => Some(server.front.observe),
+        Some(Role::Gateway(flags)) => Some(flags.front.observe),
+        Some(Role::Store(flags)) => Some(flags.listen.observe),
+        Some(Role::Auth(flags)) => Some(flags.listen.observe),
+        Some(Role::Search(flags) | Role::Graph(flags)) => Some(flags.listen.observe),
+        Some(Role::Call(_) | Role::Tools | Role::Migrate(_)) => None,
+    };
+    match observe {
+        Some(observe) => init_logging(
+            Level::INFO,
+            observe.log_format.map_or(!std::io::stderr().is_terminal(), |format| format == LogFormat::Json),
+        ),
+        None => init_logging(Level::WARN, false),
+    }
+    let service = matches.subcommand_name().map_or("mdhive".to_owned(), |role| format!("mdhive-{role}"));
+    let telemetry = Telemetry::start(&service, observe.and_then(|observe| observe.metrics_bind)).await?;
+    let mut code = ExitCode::SUCCESS;
     match role {
         None => serve::everything(server).await?,
         Some(Role::Gateway(flags)) => serve::gateway(flags).await?,
         Some(Role::Store(flags)) => roles::store(flags).await?,
         Some(Role::Auth(flags)) => roles::auth(flags).await?,
-        Some(Role::Search(flags)) => roles::index("search", flags, mdhive_search::serve).await?,
-        Some(Role::Graph(flags)) => roles::index("graph", flags, mdhive_graph::serve).await?,
-        Some(Role::Call(flags)) => return call(flags).await,
+        Some(Role::Search(flags)) => roles::index("Search", flags, mdhive_search::serve).await?,
+        Some(Role::Graph(flags)) => roles::index("Graph", flags, mdhive_graph::serve).await?,
+        Some(Role::Call(flags)) => code = Trace::continuing(None).scope(call(flags)).await?,
+        Some(Role::Migrate(storage)) => migrate::run(&storage)?,
         Some(Role::Tools) => print::out(reference().trim_end()),
     }
-    Ok(ExitCode::SUCCESS)
+    telemetry.finish();
+    Ok(code)
 }
 
 async fn call(Call { tool, json, storage, folders, read_only }: Call) -> Result<ExitCode> {

@@ -1,15 +1,16 @@
 //! Opens the four services: all in this process, or one to serve over the network.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use mdhive_gateway::{Gateway, LimitOptions, Options, Services, Toolsets};
 use mdhive_graph::GraphIndex;
 use mdhive_runtime::follow::{Follower, Index};
-use mdhive_runtime::{Channel, SuppliedTokens, serve};
+use mdhive_runtime::{Channel, Choice, SuppliedTokens, serve};
 use mdhive_search::TextIndex;
 
-use crate::flags::{self, Folders, Storage, cluster_secret};
+use crate::flags::{self, Folders, Storage};
 use crate::folders;
 
 pub struct Local {
@@ -21,7 +22,7 @@ pub struct Local {
 fn store_config(storage: &Storage, given: &Folders, watch: bool) -> Result<mdhive_store::Config> {
     let folders = folders::resolve(&given.vault)?;
     Ok(mdhive_store::Config {
-        data_dir: folders::prepare_data_dir(&storage.dir()?, &folders)?,
+        database: storage.location(&folders)?,
         tenant: given.tenant.clone(),
         folders,
         watch,
@@ -31,12 +32,12 @@ fn store_config(storage: &Storage, given: &Folders, watch: bool) -> Result<mdhiv
 impl Local {
     /// For one command, which neither watches folders nor closes indexes.
     pub fn open(storage: &Storage, folders: &Folders) -> Result<Self> {
-        Self::with(&store_config(storage, folders, false)?, u64::MAX)
+        Self::with(storage, &store_config(storage, folders, false)?, u64::MAX)
     }
 
     /// For a server, whose folders are watched and indexed before anyone asks.
     pub fn start(storage: &Storage, folders: &Folders, cache_memory: u64) -> Result<Self> {
-        let local = Self::with(&store_config(storage, folders, true)?, cache_memory)?;
+        let local = Self::with(storage, &store_config(storage, folders, true)?, cache_memory)?;
         let (search, graph) = (local.search.clone(), local.graph.clone());
         tokio::spawn(async move {
             // Search is what most sessions start with, so it gets every core first.
@@ -47,11 +48,13 @@ impl Local {
         Ok(local)
     }
 
-    fn with(config: &mdhive_store::Config, cache_memory: u64) -> Result<Self> {
+    fn with(storage: &Storage, config: &mdhive_store::Config, cache_memory: u64) -> Result<Self> {
         let store = mdhive_store::open(config)?;
-        let auth = mdhive_auth::open(&config.data_dir, &config.tenant, SuppliedTokens::default())?;
-        let search = Follower::new(store.clone(), &config.data_dir, cache_memory as usize);
-        let graph = Follower::new(store.clone(), &config.data_dir, cache_memory as usize);
+        let auth = mdhive_auth::open(&config.database, &config.tenant, SuppliedTokens::default())?;
+        // A follower makes its folder when it first needs one.
+        let data_dir = storage.dir()?;
+        let search = Follower::new(store.clone(), &data_dir, cache_memory as usize);
+        let graph = Follower::new(store.clone(), &data_dir, cache_memory as usize);
         let services = Services {
             store,
             auth,
@@ -67,7 +70,14 @@ impl Local {
             (Toolsets::all(), LimitOptions::default(), SuppliedTokens::default());
         Ok(Gateway::new(
             self.services.clone(),
-            Options { tenant: tenant.to_owned(), read_only, toolsets, limits, tokens },
+            Options {
+                tenant: tenant.to_owned(),
+                read_only,
+                toolsets,
+                limits,
+                tokens,
+                slow_call: Duration::MAX,
+            },
         )?)
     }
 
@@ -80,31 +90,31 @@ impl Local {
 
 pub async fn store(flags: flags::Store) -> Result<()> {
     let store = mdhive_store::open(&store_config(&flags.listen.storage, &flags.folders, true)?)?;
-    Ok(serve("store", store, flags.listen.bind, cluster_secret()?).await?)
+    Ok(serve("Store", store, flags.listen.listening()?).await?)
 }
 
 pub async fn auth(flags: flags::Auth) -> Result<()> {
-    let data_dir = folders::prepare_data_dir(&flags.listen.storage.dir()?, &[])?;
-    let auth = mdhive_auth::open(&data_dir, &flags.tenant, flags.tokens.open(&flags.tenant)?)?;
-    Ok(serve("auth", auth, flags.listen.bind, cluster_secret()?).await?)
+    let auth = mdhive_auth::open(
+        &flags.listen.storage.location(&[])?,
+        &flags.tenant,
+        flags.tokens.open(&flags.tenant)?,
+    )?;
+    Ok(serve("Auth", auth, flags.listen.listening()?).await?)
 }
 
 pub async fn index<I: Index>(
-    role: &str,
+    name: &str,
     flags: flags::Index,
     service: fn(Arc<Follower<I>>) -> Channel,
 ) -> Result<()> {
-    let secret = cluster_secret()?;
+    let listening = flags.listen.listening()?;
     let data_dir = folders::prepare_data_dir(&flags.listen.storage.dir()?, &[])?;
-    let follower = Follower::<I>::new(
-        Channel::remote(&flags.store, &secret)?,
-        &data_dir,
-        flags.memory.cache_memory as usize,
-    );
+    let store = Channel::remote(&flags.store, Choice::LeastLoaded, &listening.credentials)?;
+    let follower = Follower::<I>::new(store, &data_dir, flags.memory.cache_memory as usize);
     let background = follower.clone();
     tokio::spawn(async move {
         background.warm_up().await;
         background.keep_erasing().await;
     });
-    Ok(serve(role, service(follower), flags.listen.bind, secret).await?)
+    Ok(serve(name, service(follower), listening).await?)
 }

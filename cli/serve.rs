@@ -2,15 +2,16 @@
 
 use std::io::IsTerminal;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use mdhive_gateway::http::{self, HttpOptions};
 use mdhive_gateway::{Gateway, Options, Services, serve_stdio};
-use mdhive_runtime::{Channel, shutdown_signal};
+use mdhive_runtime::{Channel, Choice, shutdown_signal};
 use serde_json::{Map, json};
 use tokio::net::TcpListener;
 
-use crate::flags::{self, Front, Transport, cluster_secret};
+use crate::flags::{self, Front, Transport};
 use crate::roles::Local;
 
 pub async fn everything(flags: flags::Server) -> Result<()> {
@@ -33,14 +34,14 @@ pub async fn everything(flags: flags::Server) -> Result<()> {
 
 pub async fn gateway(flags: Box<flags::Gateway>) -> Result<()> {
     let listener = listen(flags.transport, &flags.front.http).await?;
-    let secret = cluster_secret()?;
-    let [store, search, graph, auth] = [&flags.store, &flags.search, &flags.graph, &flags.auth]
-        .map(|addresses| Channel::remote(addresses, &secret));
-    let gateway = open(
-        Services { store: store?, search: search?, graph: graph?, auth: auth? },
-        &flags.tenant,
-        &flags.front,
-    )?;
+    let credentials = flags.cluster.credentials()?;
+    let services = Services {
+        store: Channel::remote(&flags.store, Choice::LeastLoaded, &credentials)?,
+        auth: Channel::remote(&flags.auth, Choice::LeastLoaded, &credentials)?,
+        search: Channel::remote(&flags.search, Choice::ByVault, &credentials)?,
+        graph: Channel::remote(&flags.graph, Choice::ByVault, &credentials)?,
+    };
+    let gateway = open(services, &flags.tenant, &flags.front)?;
     run(gateway, flags.transport, flags.front.http, listener).await
 }
 
@@ -53,7 +54,14 @@ fn open(services: Services, tenant: &str, front: &Front) -> Result<Arc<Gateway>>
         (front.toolsets.clone(), front.limits.clone(), front.tokens.open(tenant)?);
     Ok(Gateway::new(
         services,
-        Options { tenant: tenant.to_owned(), read_only: front.read_only, toolsets, limits, tokens },
+        Options {
+            tenant: tenant.to_owned(),
+            read_only: front.read_only,
+            toolsets,
+            limits,
+            tokens,
+            slow_call: Duration::from_millis(front.slow_call_ms),
+        },
     )?)
 }
 
@@ -67,7 +75,7 @@ fn url(options: &HttpOptions, listener: &TcpListener) -> Result<String> {
 async fn offer_first_token(gateway: &Gateway, tenant: &str, url: &str) -> Result<()> {
     if !std::io::stderr().is_terminal() {
         tracing::warn!(
-            "no token exists yet, so every request is refused; make one with `mdhive token create` and the same --data-dir"
+            "no token exists yet, so every request is refused; make one with `mdhive token create` on the same --data-dir or --database"
         );
         return Ok(());
     }
@@ -98,8 +106,9 @@ async fn run(
     };
     let http = async {
         let Some(listener) = listener else { return Ok(()) };
+        let stop = shutdown_signal();
         tracing::info!("gateway listening on {}", listener.local_addr()?);
-        anyhow::Ok(http::serve(gateway.clone(), options, listener, shutdown_signal()).await?)
+        anyhow::Ok(http::serve(gateway.clone(), options, listener, stop).await?)
     };
     tokio::try_join!(stdio, http)?;
     gateway.finish().await;

@@ -46,3 +46,12 @@ fn common(one: &[String], other: &[String]) -> Vec<String> {
     common.dedup();
     common
 }
+
+/// Whether `wide` allows every folder that `narrow` does.
+pub fn covers(wide: &Grant, narrow: &Grant) -> bool {
+    let is_in = |folder: &String, bounds: &[String]| {
+        bounds.iter().any(|bound| VaultPath::folder(bound).is_ok_and(|bound| is_within(folder, &bound)))
+    };
+    narrow.write.iter().all(|folder| is_in(folder, &wide.write))
+        && narrow.read.iter().all(|folder| is_in(folder, &wide.read) || is_in(folder, &wide.write))
+}

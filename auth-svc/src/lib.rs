@@ -7,16 +7,16 @@ mod tenants;
 mod tokens;
 mod users;
 
-use std::path::Path;
-
 use mdhive_proto::pb::auth_server::AuthServer;
-use mdhive_proto::{Kind, Result, pb};
+use mdhive_proto::{Error, Kind, Result, pb};
 use mdhive_runtime::{Channel, SuppliedTokens, sized};
-use mdhive_sql::Db;
+use mdhive_sql::{Db, Location, Tx};
+
+pub use self::schema::SCHEMA;
 
 /// `tenant` is made if it is missing: it owns this process's folders and supplied tokens.
-pub fn open(data_dir: &Path, tenant: &str, supplied: SuppliedTokens) -> Result<Channel> {
-    let db = Db::open(&data_dir.join("auth.db"), &schema::SCHEMA)?;
+pub fn open(database: &Location, tenant: &str, supplied: SuppliedTokens) -> Result<Channel> {
+    let db = Db::open(database, &SCHEMA)?;
     if db.read(|tx| tenants::find(tx, tenant))?.is_none() {
         match db
             .write(|tx| tenants::create(tx, pb::Tenant { name: tenant.to_owned(), ..pb::Tenant::default() }))
@@ -26,4 +26,20 @@ pub fn open(data_dir: &Path, tenant: &str, supplied: SuppliedTokens) -> Result<C
         }
     }
     Ok(Channel::local(sized!(AuthServer::new(service::Auth { db, supplied }))))
+}
+
+/// Moves tenants, users and tokens to another database, and counts them.
+pub fn copy(from: &Db, to: &Tx) -> Result<u64> {
+    if to
+        .value::<String>("SELECT tenant FROM tokens UNION ALL SELECT tenant FROM users LIMIT 1", &[])?
+        .is_some()
+    {
+        return Err(Error::conflict("the target database already holds users or tokens")
+            .hint("Copy into an empty one. Nothing was changed."));
+    }
+    // A server that has merely been started has made its own tenant.
+    from.read(tenants::list)?.iter().try_for_each(|tenant| {
+        to.execute("DELETE FROM tenants WHERE name = ?1", &[(&tenant.name).into()]).map(drop)
+    })?;
+    mdhive_sql::copy(&SCHEMA, from, to)
 }

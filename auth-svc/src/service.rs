@@ -22,7 +22,10 @@ fn refused(why: &str) -> Error {
 
 /// Adds the tenant's limits, if it is in good standing.
 fn admit(tx: &Tx, caller: Caller) -> Result<Caller> {
-    let tenant = tenants::find(tx, &caller.tenant)?.unwrap_or_default();
+    let tenant = tenants::find(tx, &caller.tenant)?;
+    let tenant = tenant.ok_or_else(|| {
+        refused("the token's tenant does not exist").hint("Make it with `mdhive tenant create`.")
+    })?;
     if tenant.suspended() {
         return Err(refused("the token's tenant is suspended").hint("Ask the operator of this server."));
     }
@@ -53,7 +56,14 @@ impl Auth {
     fn identify(&self, credential: pb::Credential) -> Result<Caller> {
         let hash = &credential.hash[..];
         let stored = self.db.read(|tx| {
-            tokens::find(tx, hash)?.map(|token| Ok((caller_of(tx, &token)?, token))).transpose()
+            tokens::find(tx, hash)?
+                .map(|token| {
+                    Ok((
+                        caller_of(tx, &token).map_err(|error| error.of_caller(&token.tenant, &token.id))?,
+                        token,
+                    ))
+                })
+                .transpose()
         })?;
         if let Some((caller, token)) = stored {
             if now() - token.last_used > USE_PRECISION_MILLIS {
@@ -72,7 +82,8 @@ impl Auth {
     }
 
     fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
-        blocking(|| self.db.write(work))
+        // Changes are rare, so one lock for all keeps them in order across replicas.
+        blocking(|| self.db.write(|tx| tx.lock("auth").and_then(|()| work(tx))))
     }
 
     fn read<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {

@@ -45,6 +45,17 @@ pub fn add(tx: &Tx, user: pb::User) -> Result<pb::User> {
 pub fn update(tx: &Tx, change: pb::User) -> Result<pb::User> {
     let mut user = get(tx, &change.tenant, &change.name)?;
     user.disabled = change.disabled.or(user.disabled);
+    // Grants add up, so a narrower one beside a grant for all vaults would take nothing away.
+    let narrows = |new: &pb::Grant| {
+        new.vault != 0 && user.grants.iter().any(|old| old.vault == 0 && !grants::covers(new, old))
+    };
+    if change.grants.iter().any(narrows) {
+        return Err(Error::conflict(format!(
+            "{} has a grant for all vaults, which would still reach more",
+            user.name
+        ))
+        .hint("Take that away first, with --none and no --vault, and then grant each vault."));
+    }
     // A grant for all vaults replaces every other, so that none is left to surprise.
     user.grants.retain(|old| !change.grants.iter().any(|new| new.vault == 0 || new.vault == old.vault));
     user.grants.extend(change.grants);

@@ -1,6 +1,6 @@
 //! Sends a folder's new and changed files to a hosted vault.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
@@ -161,6 +161,10 @@ pub async fn import(client: &Client, Import { ends, delete }: &Import) -> Result
         let settings = found.extract_if(.., |(file, _)| is_setting(&file.path));
         settings
             .for_each(|(file, _)| leave(&mut report.skipped, &file.path, "editor settings need kb:admin"));
+    }
+    let mut seen = HashSet::new();
+    for (twin, _) in found.extract_if(.., |(file, _)| !seen.insert(key(&file.path))) {
+        leave(&mut report.failed, &twin.path, "another file has this name in a different Unicode form");
     }
     let known: Vec<Option<File>> = found.iter().map(|(file, _)| held.remove(&key(&file.path))).collect();
 

@@ -2,6 +2,7 @@
 
 use http::StatusCode;
 use mdhive_proto::{Error, Kind, Revision};
+use mdhive_runtime::telemetry::Trace;
 use serde_json::{Value, json};
 
 pub const PARSE_ERROR: i32 = -32700;
@@ -39,6 +40,7 @@ pub fn error_json(error: &Error) -> Value {
     let hint = if error.hint.is_empty() { "Correct the call and try again." } else { &error.hint };
     let mut data = json!({"kind": kind, "hint": hint});
     let extras = [
+        ("trace_id", Trace::current().map(|trace| json!(trace.hex()))),
         ("note_path", (!error.note_path.is_empty()).then(|| json!(error.note_path))),
         ("revision", (error.revision != 0).then(|| json!(Revision(error.revision).to_string()))),
         ("candidates", (!error.candidates.is_empty()).then(|| json!(error.candidates))),
@@ -66,5 +68,8 @@ pub fn rpc_error(id: &Value, error: Value) -> String {
 /// A fault in the message itself, before any tool is reached.
 pub fn protocol_error(id: &Value, code: i32, message: &str, hint: &str) -> String {
     let kind = if code == PARSE_ERROR { "ParseError" } else { "InvalidRequest" };
-    rpc_error(id, json!({"code": code, "message": message, "data": {"kind": kind, "hint": hint}}))
+    rpc_error(
+        id,
+        json!({"code": code, "message": message, "data": {"kind": kind, "hint": hint, "trace_id": Trace::current().map(|trace| trace.hex())}}),
+    )
 }

@@ -34,9 +34,9 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn call(&self, client: &str, traceparent: Option<&str>) -> Call {
+    pub fn call(&self, client: &str) -> Call {
         let client = client[..client.floor_char_boundary(MAX_CLIENT_NAME)].replace(char::is_control, " ");
-        Call::new(Arc::new(Caller { client, ..Caller::clone(&self.caller) }), traceparent)
+        Call::new(Arc::new(Caller { client, ..Caller::clone(&self.caller) }))
     }
 }
 

@@ -20,6 +20,7 @@ mod services;
 mod tools;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use mdhive_proto::Result;
 use mdhive_runtime::SuppliedTokens;
@@ -36,6 +37,8 @@ pub struct Options {
     pub read_only: bool,
     pub toolsets: Toolsets,
     pub limits: LimitOptions,
+    /// A tool call that takes longer is logged.
+    pub slow_call: Duration,
     pub tokens: SuppliedTokens,
 }
 
@@ -46,6 +49,7 @@ pub struct Gateway {
     audit: audit::Audit,
     edit_turns: edit::Turns,
     toolsets: Toolsets,
+    slow_call: Duration,
 }
 
 impl Gateway {
@@ -61,6 +65,7 @@ impl Gateway {
             audit: audit::Audit::new(&services),
             edit_turns: edit::Turns::default(),
             toolsets: options.toolsets,
+            slow_call: options.slow_call,
             services,
         }))
     }

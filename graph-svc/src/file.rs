@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 /// No title, alias or tag is kept longer than this.
 const MAX_NAME: usize = 512;
+const MAX_ALIASES: usize = 256;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct File {
@@ -64,7 +65,7 @@ impl File {
         file.is_note = kind == FileKind::Markdown;
         file.blocks = note.blocks.len() as u32;
         file.title = note.title_property().map(kept);
-        file.aliases = note.aliases().into_iter().map(kept).collect();
+        file.aliases = note.aliases().into_iter().take(MAX_ALIASES).map(kept).collect();
         file.tags = note.distinct_tags().map(|tag| kept(&tag.name)).collect();
         if !note.links.is_empty() {
             let lines = Lines::of(&text);
@@ -96,5 +97,6 @@ impl File {
         400 + self.path.len()
             + self.links.iter().map(|link| 64 + link.target.len()).sum::<usize>()
             + 48 * self.tags.len()
+            + 128 * self.aliases.len()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mdhive_proto::{Result, now, pb};
 use mdhive_runtime::follow::{Feed, Index, Slot, load_cache, save_cache};
-use mdhive_runtime::in_parallel;
+use mdhive_runtime::{blocking, in_parallel};
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use crate::file::File;
@@ -45,7 +45,7 @@ fn parse(page: pb::FollowReply) -> Parsed {
 
 impl GraphIndex {
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, State> {
-        self.state.read()
+        self.state.try_read().unwrap_or_else(|| blocking(|| self.state.read()))
     }
 
     fn save(&self) {
@@ -97,7 +97,7 @@ impl Index for GraphIndex {
             if small { parse_share()? } else { in_parallel(parse_share)?.into_iter().flatten().collect() };
         parsed.sort_by_key(|(number, _)| *number);
 
-        let mut state = self.state.write();
+        let mut state = self.state.try_write().unwrap_or_else(|| blocking(|| self.state.write()));
         for (_, Parsed { position, files }) in parsed {
             self.unsaved.fetch_add(files.len(), Ordering::Relaxed);
             files.into_iter().for_each(|(path, file)| state.graph.put(&path, file));

@@ -27,12 +27,15 @@ pub fn named(graph: &Graph, access: &Access, name: &str) -> pb::Namesakes {
         ];
         ways.into_iter().enumerate().find(|(_, (_, matches))| *matches).map(|(rank, (by, _))| (rank, by))
     };
-    let candidates = [&wanted, file_name(&wanted)].into_iter().flat_map(|name| graph.otherwise_named(name));
-    let readable = candidates.map(|&id| graph.file(id)).filter(|file| access.can_read(&file.path));
+    let mut candidates: Vec<_> =
+        [&wanted, file_name(&wanted)].into_iter().flat_map(|name| graph.otherwise_named(name)).collect();
+    candidates.sort_unstable();
+    candidates.dedup();
+    let readable =
+        candidates.into_iter().map(|&id| graph.file(id)).filter(|file| access.can_read(&file.path));
     let mut found: Vec<_> =
         readable.filter_map(|file| Some((how(file)?, file.path.len(), &file.path))).collect();
     found.sort();
-    found.dedup();
     let notes = found
         .into_iter()
         .take(MAX_NAMESAKES)
@@ -79,13 +82,15 @@ fn typos(name: &str, query: &str) -> Option<usize> {
     let allowed = match length {
         ..=3 => return None,
         4..=8 => 1,
-        _ => 2,
+        9..=48 => 2,
+        // Nobody types this much from memory, and comparing it costs its length squared.
+        _ => return None,
     };
     // Each slip can lose at most one of the query's characters.
     if query.chars().filter(|&c| !name.contains(c)).count() > allowed {
         return None;
     }
-    let starts = word_starts(name).flat_map(|rest| {
+    let starts = word_starts(name).filter(|rest| rest.len() + allowed >= length).flat_map(|rest| {
         (length - 1..=length + 1)
             .map(move |taken| rest.char_indices().nth(taken).map_or(rest, |(end, _)| &rest[..end]))
     });

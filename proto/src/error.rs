@@ -92,6 +92,11 @@ impl Error {
         self
     }
 
+    pub fn of_caller(mut self, tenant: &str, subject: &str) -> Self {
+        (self.0.tenant, self.0.subject) = (tenant.to_owned(), subject.to_owned());
+        self
+    }
+
     pub fn raced(mut self) -> Self {
         self.0.raced = true;
         self

@@ -18,6 +18,9 @@ pub use scope::Scope;
 pub mod pb {
     #![allow(clippy::all, reason = "generated code")]
     tonic::include_proto!("mdhive.v1");
+
+    /// For gRPC reflection.
+    pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 }
 
 /// Bytes from the operating system's generator.

@@ -10,10 +10,11 @@ use prost::Message;
 use tonic::metadata::MetadataValue;
 use tonic::{Request, Response, Status};
 
-use crate::trace::Trace;
+use crate::telemetry::Trace;
 
 const CALLER: &str = "mdhive-caller-bin";
-const TRACEPARENT: &str = "traceparent";
+pub(crate) const TRACEPARENT: &str = "traceparent";
+pub(crate) const VAULT: &str = "mdhive-vault";
 const REPLY_MARGIN: Duration = Duration::from_millis(100);
 
 pub type Reply<T> = Result<Response<T>, Status>;
@@ -23,18 +24,22 @@ pub struct Call {
     pub caller: Arc<Caller>,
     pub trace: Trace,
     pub deadline: Instant,
+    /// The vault that it is about, if any, by which a replica is chosen.
+    pub vault: i64,
 }
 
 impl Call {
     pub const TIMEOUT: Duration = Duration::from_secs(30);
 
-    pub fn new(caller: Arc<Caller>, traceparent: Option<&str>) -> Self {
-        Self { caller, trace: Trace::continuing(traceparent), deadline: Instant::now() + Self::TIMEOUT }
+    /// Part of the trace that this task is working on, if there is one.
+    pub fn new(caller: Arc<Caller>) -> Self {
+        let trace = Trace::current().unwrap_or_else(Trace::unsampled);
+        Self { caller, trace, deadline: Instant::now() + Self::TIMEOUT, vault: 0 }
     }
 
-    /// A role's own work, which no client asked for.
+    /// A role's own work.
     pub fn system() -> Self {
-        Self::new(Arc::new(Caller::system("mdhive")), None)
+        Self::new(Arc::new(Caller::system("mdhive")))
     }
 
     /// The same trace and deadline, for a step that a role takes in its own right.
@@ -64,7 +69,7 @@ impl Call {
             client: self.caller.client.clone(),
             action: action.to_owned(),
             outcome: outcome.to_owned(),
-            trace: format!("{:032x}", self.trace.id),
+            trace: self.trace.hex(),
             count: 1,
             ..pb::AuditEvent::default()
         }
@@ -78,6 +83,9 @@ impl Call {
         if let Ok(traceparent) = self.trace.to_string().try_into() {
             metadata.insert(TRACEPARENT, traceparent);
         }
+        if self.vault != 0 {
+            metadata.insert(VAULT, self.vault.into());
+        }
         request
     }
 
@@ -86,13 +94,18 @@ impl Call {
         let caller = metadata.get_bin(CALLER).and_then(|value| Caller::decode(value.to_bytes().ok()?).ok());
         let caller = caller.ok_or_else(|| Error::new(Kind::Unauthorized, "the request names no caller"))?;
         let text = |key| metadata.get(key).and_then(|value| value.to_str().ok());
-        let timeout = text("grpc-timeout").and_then(parse_timeout).unwrap_or(Self::TIMEOUT);
+        let timeout = timeout_of(metadata.as_ref());
         Ok(Self {
             caller: Arc::new(caller),
             trace: Trace::continuing(text(TRACEPARENT)),
             deadline: Instant::now() + timeout,
+            vault: 0,
         })
     }
+}
+
+pub(crate) fn timeout_of(headers: &http::HeaderMap) -> Duration {
+    headers.get("grpc-timeout").and_then(|value| parse_timeout(value.to_str().ok()?)).unwrap_or(Call::TIMEOUT)
 }
 
 fn parse_timeout(header: &str) -> Option<Duration> {
@@ -115,6 +128,8 @@ where
     Work: Future<Output = Result<Out>>,
 {
     let call = Call::of(&request)?;
-    let outcome = tokio::time::timeout_at(call.deadline.into(), work(call, request.into_inner())).await;
+    let (trace, deadline) = (call.trace.clone(), call.deadline);
+    let outcome =
+        tokio::time::timeout_at(deadline.into(), trace.scope(work(call, request.into_inner()))).await;
     Ok(Response::new(outcome.map_err(|_| Error::unavailable("the call ran out of time"))??))
 }

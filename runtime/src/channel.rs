@@ -3,50 +3,28 @@
 use std::convert::Infallible;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::Instant;
 
 use futures_util::FutureExt;
-use http::HeaderValue;
+use futures_util::future::BoxFuture;
 use mdhive_proto::{Error, Result};
-use subtle::ConstantTimeEq;
-use tonic::Status;
 use tonic::body::Body;
-use tonic::transport::Endpoint;
-use tower::util::BoxCloneSyncService;
-use tower::{BoxError, Service, ServiceExt};
+use tonic::{Code, Status};
+use tower::{Service, ServiceExt};
+
+use crate::call::TRACEPARENT;
+use crate::remote::{Choice, Credentials, Replicas};
+use crate::telemetry::{KeyValue, Span, SpanKind, Trace, metrics};
 
 pub(crate) type Request = http::Request<Body>;
 pub(crate) type Response = http::Response<Body>;
-
-const SECRET_HEADER: &str = "mdhive-cluster-secret";
-
-/// The credential that the roles of one cluster share.
-#[derive(Clone, Default)]
-pub struct Secret(Option<Arc<HeaderValue>>);
-
-impl Secret {
-    pub fn new(secret: Option<&str>) -> Result<Self> {
-        let Some(secret) = secret.map(str::trim).filter(|secret| !secret.is_empty()) else {
-            return Ok(Self(None));
-        };
-        let mut value = HeaderValue::from_str(secret)
-            .map_err(|_| Error::invalid("the cluster secret must be printable ASCII"))?;
-        value.set_sensitive(true);
-        Ok(Self(Some(Arc::new(value))))
-    }
-
-    pub fn is_set(&self) -> bool {
-        self.0.is_some()
-    }
-
-    pub(crate) fn admits(&self, request: &Request) -> bool {
-        let presented = request.headers().get(SECRET_HEADER).map_or(&[][..], HeaderValue::as_bytes);
-        self.0.as_ref().is_none_or(|secret| secret.as_bytes().ct_eq(presented).into())
-    }
-}
+type Transport = dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync;
 
 #[derive(Clone)]
-pub struct Channel(BoxCloneSyncService<Request, Response, BoxError>);
+pub struct Channel {
+    send: Arc<Transport>,
+    is_remote: bool,
+}
 
 impl Channel {
     /// Hands a generated server to its client as the transport.
@@ -55,49 +33,107 @@ impl Channel {
         S: Service<Request, Response = Response, Error = Infallible> + Clone + Send + Sync + 'static,
         S::Future: Send,
     {
-        // The handler runs in the caller's task, which its panic must not take down.
-        let contained = server.map_future(|reply| {
-            AssertUnwindSafe(reply).catch_unwind().map(|outcome| match outcome {
-                Ok(Ok(response)) => Ok(response),
-                Err(_) => Ok(Status::from(Error::internal("a service panicked")).into_http()),
-            })
-        });
-        Self(BoxCloneSyncService::new(contained))
+        let send = move |mut request: Request| {
+            let watched = Watched::begin(&mut request, SpanKind::Server);
+            // The handler runs in the caller's task, which its panic must not take down.
+            let reply =
+                AssertUnwindSafe(server.clone().oneshot(request)).catch_unwind().map(
+                    |outcome| match outcome {
+                        Ok(Ok(response)) => response,
+                        Err(_) => Status::from(Error::internal("a service panicked")).into_http(),
+                    },
+                );
+            reply.inspect(|response| Watched::end(watched, response)).boxed()
+        };
+        Self { send: Arc::new(send), is_remote: false }
     }
 
     /// `addresses` is a comma list of `host:port`. Nothing is dialled until the first call.
-    pub fn remote(addresses: &str, secret: &Secret) -> Result<Self> {
-        let endpoint = |address: &str| {
-            let endpoint =
-                Endpoint::from_shared(format!("http://{}", address.trim().trim_start_matches("http://")));
-            let endpoint =
-                endpoint.map_err(|_| Error::invalid(format!("{address:?} is not a host:port address")))?;
-            Ok(endpoint.tcp_nodelay(true).connect_timeout(Duration::from_secs(2)))
+    pub fn remote(addresses: &str, choice: Choice, credentials: &Credentials) -> Result<Self> {
+        let replicas = Replicas::new(addresses, choice, credentials.clone())?;
+        let send = move |mut request: Request| {
+            let watched = Watched::begin(&mut request, SpanKind::Client);
+            let reply = replicas
+                .clone()
+                .send(request)
+                .map(|reply| reply.unwrap_or_else(|error| Status::from(error).into_http()));
+            reply.inspect(|response| Watched::end(watched, response)).boxed()
         };
-        let endpoints = addresses.split(',').map(endpoint).collect::<Result<Vec<_>>>()?;
-        let secret = secret.clone();
-        let signed = tonic::transport::Channel::balance_list(endpoints.into_iter()).map_request(
-            move |mut request: Request| {
-                if let Some(secret) = &secret.0 {
-                    request.headers_mut().insert(SECRET_HEADER, HeaderValue::clone(secret));
-                }
-                request
-            },
-        );
-        Ok(Self(BoxCloneSyncService::new(signed.map_err(BoxError::from))))
+        Ok(Self { send: Arc::new(send), is_remote: true })
+    }
+
+    /// Whether a call can be lost on its way, and be sent again.
+    pub fn is_remote(&self) -> bool {
+        self.is_remote
     }
 }
 
 impl Service<Request> for Channel {
     type Response = Response;
-    type Error = Status;
-    type Future = futures_util::future::BoxFuture<'static, Result<Response, Status>>;
+    type Error = Infallible;
+    type Future = futures_util::future::NeverError<BoxFuture<'static, Response>>;
 
-    fn poll_ready(&mut self, context: &mut std::task::Context<'_>) -> std::task::Poll<Result<(), Status>> {
-        self.0.poll_ready(context).map_err(Status::from_error)
+    fn poll_ready(&mut self, _: &mut std::task::Context<'_>) -> std::task::Poll<Result<(), Infallible>> {
+        std::task::Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        self.0.call(request).map(|reply| reply.map_err(Status::from_error)).boxed()
+        (self.send)(request).never_error()
+    }
+}
+
+/// One end of an RPC, for traces and metrics.
+struct Watched {
+    span: Span,
+    method: String,
+    served_since: Option<Instant>,
+}
+
+impl Watched {
+    fn begin(request: &mut Request, kind: SpanKind) -> Option<Self> {
+        if !Trace::is_exported() && !metrics::are_collected() {
+            return None;
+        }
+        let method = request.uri().path().trim_start_matches('/').to_owned();
+        let served_since = (kind == SpanKind::Server).then(Instant::now);
+        let parent =
+            Trace::continuing(request.headers().get(TRACEPARENT).and_then(|value| value.to_str().ok()));
+        let span = parent.span(kind, || {
+            (
+                method.clone(),
+                vec![KeyValue::new("rpc.system.name", "grpc"), KeyValue::new("rpc.method", method.clone())],
+            )
+        });
+        request.headers_mut().insert(TRACEPARENT, span.trace.to_string().try_into().ok()?);
+        Some(Self { span, method, served_since })
+    }
+
+    fn end(watched: Option<Self>, response: &Response) {
+        let Some(Self { span, method, served_since }) = watched else { return };
+        // A unary call that fails has its status in the headers.
+        let status = match response
+            .headers()
+            .get(Status::GRPC_STATUS)
+            .map_or(Code::Ok, |code| Code::from_bytes(code.as_bytes()))
+        {
+            Code::Ok => "OK",
+            Code::InvalidArgument => "INVALID_ARGUMENT",
+            Code::NotFound => "NOT_FOUND",
+            Code::Aborted => "ABORTED",
+            Code::ResourceExhausted => "RESOURCE_EXHAUSTED",
+            Code::Unauthenticated => "UNAUTHENTICATED",
+            Code::PermissionDenied => "PERMISSION_DENIED",
+            Code::Unavailable => "UNAVAILABLE",
+            Code::Unimplemented => return,
+            _ => "INTERNAL",
+        };
+        if status != "OK" {
+            span.trace.fail(status);
+        }
+        if let Some(since) = served_since {
+            let labels =
+                [KeyValue::new("rpc.method", method), KeyValue::new("rpc.response.status_code", status)];
+            metrics::record(|metrics| metrics.rpcs.record(since.elapsed().as_secs_f64(), &labels));
+        }
     }
 }

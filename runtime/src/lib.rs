@@ -1,20 +1,21 @@
 //! What every role needs to run: calls with identity, trace and deadline; gRPC serving and dialling;
-//! following the change log; logging and shutdown. It knows no one service.
+//! following the change log; telemetry and shutdown. It knows no one service.
 
 mod call;
 mod channel;
 pub mod follow;
 mod process;
+mod remote;
 mod serve;
 mod supplied;
-mod trace;
+pub mod telemetry;
 
 pub use call::{Call, Reply, answer};
-pub use channel::{Channel, Secret};
-pub use process::{blocking, blocking_if, in_parallel, init_logging, private_dir, shutdown_signal};
-pub use serve::{parse_bind, serve};
+pub use channel::Channel;
+pub use process::{blocking, blocking_if, in_parallel, private_dir, shutdown_signal};
+pub use remote::{Choice, Credentials};
+pub use serve::{Listening, parse_bind, serve};
 pub use supplied::{SuppliedTokens, TokenHash, first_token, hash_token, token_id};
-pub use trace::Trace;
 
 /// A generated client or server that takes mdhive's largest message.
 #[macro_export]

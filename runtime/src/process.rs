@@ -1,43 +1,28 @@
-//! The process's surroundings: its log, signals, threads and private folders.
+//! The process's surroundings: its signals, threads and private folders.
 
-use std::io::IsTerminal;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mdhive_proto::{Error, Result};
-use tracing::Level;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 /// Each worker holds some tens of megabytes.
 const MAX_WORKERS: usize = 8;
 
-/// Logs to stderr at the levels that `RUST_LOG` names, by default mdhive's own from `default` up.
-pub fn init_logging(default: Level) {
-    let asked = std::env::var("RUST_LOG").ok().filter(|asked| !asked.is_empty());
-    let asked = asked.and_then(|asked| asked.parse::<Targets>().ok());
-    let targets =
-        asked.unwrap_or_else(|| Targets::new().with_target("mdhive", default).with_default(Level::WARN));
-    // rmcp logs whole requests and results, which hold note text.
-    let targets = targets.with_target("rmcp", LevelFilter::OFF).with_target("tantivy", Level::ERROR);
-    let lines = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
-        .with_target(!std::io::stderr().is_terminal());
-    tracing_subscriber::registry().with(lines).with(targets).init();
-}
-
-/// Completes on SIGINT or SIGTERM.
-pub async fn shutdown_signal() {
+/// Completes on SIGINT or SIGTERM. It listens for SIGTERM from this call on, not from its first poll.
+pub fn shutdown_signal() -> impl Future<Output = ()> + Send + 'static {
     #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        tokio::select! {
-            _ = terminate.recv() => return,
-            _ = tokio::signal::ctrl_c() => return,
+    let terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate());
+    async move {
+        #[cfg(unix)]
+        if let Ok(mut terminate) = terminate {
+            tokio::select! {
+                _ = terminate.recv() => return,
+                _ = tokio::signal::ctrl_c() => return,
+            }
         }
+        drop(tokio::signal::ctrl_c().await);
     }
-    drop(tokio::signal::ctrl_c().await);
 }
 
 /// Runs work that may wait or take long, while another thread takes over this one's tasks.

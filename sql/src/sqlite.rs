@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
-use crate::value::{Row, Value};
+use crate::value::{Columns, Row, Value};
 
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const IDLE_READERS: usize = 8;
@@ -148,14 +148,14 @@ fn connect(path: &Path) -> Result<Connection> {
     Ok(connection)
 }
 
-pub(crate) fn execute(connection: &Connection, sql: &str, params: &[Value]) -> Result<usize> {
+fn execute(connection: &Connection, sql: &str, params: &[Value]) -> Result<usize> {
     connection
         .prepare_cached(sql)
         .and_then(|mut statement| statement.execute(params_from_iter(params)))
         .map_err(failure)
 }
 
-pub(crate) fn each(
+fn each(
     connection: &Connection,
     sql: &str,
     params: &[Value],
@@ -171,13 +171,40 @@ pub(crate) fn each(
     Ok(())
 }
 
-pub(crate) fn column<'a>(row: &'a rusqlite::Row, index: usize) -> Result<Value<'a>> {
-    Ok(match row.get_ref(index).map_err(failure)? {
-        ValueRef::Integer(value) => Value::Integer(value),
-        ValueRef::Text(value) => Value::Text(str::from_utf8(value).map_err(Error::internal)?),
-        ValueRef::Blob(value) => Value::Blob(value),
-        ValueRef::Null | ValueRef::Real(_) => Value::Null,
-    })
+impl crate::Backend for Connection {
+    fn execute(&self, sql: &str, params: &[Value]) -> Result<usize> {
+        execute(self, sql, params)
+    }
+
+    fn each(
+        &self,
+        sql: &str,
+        params: &[Value],
+        _: bool,
+        visit: &mut dyn FnMut(&Row) -> Result<bool>,
+    ) -> Result<()> {
+        each(self, sql, params, visit)
+    }
+
+    /// There is only ever one writer.
+    fn lock(&self, _: &str) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Columns for rusqlite::Row<'_> {
+    fn column(&self, index: usize) -> Result<Value<'_>> {
+        Ok(match self.get_ref(index).map_err(failure)? {
+            ValueRef::Integer(value) => Value::Integer(value),
+            ValueRef::Text(value) => Value::Text(str::from_utf8(value).map_err(Error::internal)?),
+            ValueRef::Blob(value) => Value::Blob(value),
+            ValueRef::Null | ValueRef::Real(_) => Value::Null,
+        })
+    }
+
+    fn count(&self) -> usize {
+        self.as_ref().column_count()
+    }
 }
 
 impl ToSql for Value<'_> {

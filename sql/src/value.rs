@@ -40,11 +40,20 @@ impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
     }
 }
 
-pub struct Row<'a>(pub(crate) &'a rusqlite::Row<'a>);
+pub(crate) trait Columns {
+    fn column(&self, index: usize) -> Result<Value<'_>>;
+    fn count(&self) -> usize;
+}
+
+pub struct Row<'a>(pub(crate) &'a dyn Columns);
 
 impl Row<'_> {
+    pub(crate) fn values(&self) -> Result<Vec<Value<'_>>> {
+        (0..self.0.count()).map(|index| self.0.column(index)).collect()
+    }
+
     pub fn get<'a, T: Column<'a>>(&'a self, index: usize) -> Result<T> {
-        let value = crate::sqlite::column(self.0, index)?;
+        let value = self.0.column(index)?;
         T::read(value)
             .ok_or_else(|| Error::internal(format!("column {index} holds a value of the wrong type")))
     }

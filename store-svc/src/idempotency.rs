@@ -7,6 +7,7 @@ use prost::Message;
 use crate::log::Log;
 
 const KEPT_MILLIS: i64 = 24 * 3600 * 1000;
+const BRIEF_MILLIS: i64 = 10 * 60 * 1000;
 
 pub fn recall(log: &Log, subject: &str, key: &pb::IdempotencyKey) -> Result<Option<pb::Receipt>> {
     let sql = "SELECT arguments_hash, receipt FROM idempotency
@@ -27,7 +28,14 @@ pub fn remember(log: &Log, subject: &str, key: &pb::IdempotencyKey, receipt: &pb
     )?;
     let sql = "INSERT INTO idempotency (vault, subject, key, time, arguments_hash, receipt) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
     let receipt = receipt.encode_to_vec();
+    let time = if key.brief { now() - KEPT_MILLIS + BRIEF_MILLIS } else { now() };
     log.tx
-        .execute(sql, params![log.vault, subject, &key.key, now(), &key.arguments_hash[..], &receipt[..]])
+        .execute(sql, params![log.vault, subject, &key.key, time, &key.arguments_hash[..], &receipt[..]])
         .map(drop)
+}
+
+/// For a write that did not stand, so that a retry makes it again.
+pub fn forget(log: &Log, subject: &str, key: &pb::IdempotencyKey) -> Result<()> {
+    let sql = "DELETE FROM idempotency WHERE vault = ?1 AND subject = ?2 AND key = ?3";
+    log.tx.execute(sql, params![log.vault, subject, &key.key]).map(drop)
 }

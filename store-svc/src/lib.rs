@@ -5,6 +5,7 @@
 
 mod audit;
 mod commit;
+mod copy;
 mod folder;
 mod follow;
 mod idempotency;
@@ -22,9 +23,13 @@ use std::path::PathBuf;
 use mdhive_proto::Result;
 use mdhive_proto::pb::store_server::StoreServer;
 use mdhive_runtime::{Channel, sized};
+use mdhive_sql::Location;
+
+pub use self::copy::copy;
+pub use self::schema::SCHEMA;
 
 pub struct Config {
-    pub data_dir: PathBuf,
+    pub database: Location,
     /// The tenant that the folders belong to.
     pub tenant: String,
     /// Each folder's name and directory.

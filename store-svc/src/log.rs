@@ -103,7 +103,7 @@ impl Version {
 
     /// The time always moves forward, so that a guard on it sees every later write.
     pub fn after(mut self, previous: Record) -> Self {
-        if previous.exists() {
+        if previous.revision != 0 {
             self.record.modified = self.record.modified.max(previous.modified + 1);
         }
         Self { previous, ..self }
@@ -175,6 +175,11 @@ pub struct Log<'a> {
 }
 
 impl Log<'_> {
+    /// Keeps the vault's other writers waiting, on every replica.
+    pub fn lock(&self) -> Result<()> {
+        self.tx.lock(&format!("vault {}", self.vault))
+    }
+
     pub fn head(&self) -> Result<Head> {
         let sql = "SELECT head, head_id, revision, notes FROM vaults WHERE id = ?1";
         let head = self.tx.first(sql, params![self.vault], |row| {

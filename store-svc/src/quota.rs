@@ -5,11 +5,17 @@ use mdhive_sql::{Tx, params};
 
 use crate::log::{Growth, Version};
 
+/// Keeps writers to the tenant's other vaults from counting the same room.
+pub fn lock(tx: &Tx, caller: &Caller) -> Result<()> {
+    tx.lock(&format!("tenant {}", caller.tenant))
+}
+
 fn check(tx: &Tx, caller: &Caller, what: &str, total: &str, quota: u64, growth: i64) -> Result<()> {
     // A tenant that is over its quota may always shrink.
     if quota == 0 || growth <= 0 {
         return Ok(());
     }
+    lock(tx, caller)?;
     let sql = format!("SELECT CAST(COALESCE({total}, 0) AS BIGINT) FROM vaults WHERE tenant = ?1");
     let used = tx.value::<i64>(&sql, params![&caller.tenant])?.unwrap_or(0);
     if (used + growth) as u64 <= quota {

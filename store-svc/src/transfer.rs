@@ -31,7 +31,10 @@ pub fn list(opened: &Opened, caller: &Caller, after: i64, with_bodies: bool) -> 
     let mut bytes = 0;
     opened.vault.read(|log| {
         log.each_since(after, |record| {
-            if !record.exists() || !may_carry(caller, &opened.access, &record.path) {
+            // A vault that was once a folder knows of attachments whose bytes it never had.
+            if matches!(record.state, State::Absent | State::Catalogued)
+                || !may_carry(caller, &opened.access, &record.path)
+            {
                 return Ok(true);
             }
             let body = if with_bodies { log.body(record.revision)?.map(|(_, body)| body) } else { None };

@@ -26,7 +26,11 @@ impl Vault {
     }
 
     pub fn write<T>(&self, work: impl FnOnce(&Log) -> Result<T>) -> Result<T> {
-        self.db.write(|tx| work(&Log { tx, vault: self.about.id }))
+        self.db.write(|tx| {
+            let log = Log { tx, vault: self.about.id };
+            log.lock()?;
+            work(&log)
+        })
     }
 
     pub fn access<'a>(&self, caller: &'a Caller) -> Result<Access<'a>> {

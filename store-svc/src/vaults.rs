@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use mdhive_proto::{Caller, Error, Result, check_name, now, pb, random, random_id};
 use mdhive_runtime::private_dir;
-use mdhive_sql::{Db, Row, Tx, params};
+use mdhive_sql::{Db, Location, Row, Tx, params};
 
 use crate::folder::Folder;
+use crate::log::Log;
 use crate::schema::SCHEMA;
 use crate::vault::{Opened, Vault};
 use crate::{Config, quota};
@@ -56,10 +57,17 @@ fn register_folder(db: &Db, tenant: &str, name: &str, root: &Path) -> Result<pb:
 
 impl Store {
     pub fn open(config: &Config) -> Result<Self> {
-        let db = Db::open(&config.data_dir.join("store.db"), &SCHEMA)?;
+        let locks = match &config.database {
+            Location::Files(dir) => dir.join("locks"),
+            Location::Postgres(_) if config.folders.is_empty() => Default::default(),
+            Location::Postgres(_) => {
+                return Err(Error::invalid("a folder vault needs SQLite")
+                    .hint("Leave out --database, or host the vault with `mdhive vault import`."));
+            }
+        };
+        let db = Db::open(&config.database, &SCHEMA)?;
         let mut folders = Vec::new();
         for (name, root) in &config.folders {
-            let locks = config.data_dir.join("locks");
             private_dir(&locks).map_err(Error::internal)?;
             let about = register_folder(&db, &config.tenant, name, root)?;
             let vault = Arc::new(Vault { db: db.clone(), tenant: config.tenant.clone(), about });
@@ -134,6 +142,7 @@ impl Store {
         check_name("vault", name)?;
         let id = random_id();
         self.db.write(|tx| {
+            quota::lock(tx, caller)?;
             if tx
                 .value::<i64>(
                     "SELECT id FROM vaults WHERE tenant = ?1 AND name = ?2",
@@ -163,7 +172,10 @@ impl Store {
     pub fn delete_all(&self, caller: &Caller, tenant: &str) -> Result<()> {
         caller.require_system()?;
         self.db.write(|tx| {
-            let ids = tx.all("SELECT id FROM vaults WHERE tenant = ?1", params![tenant], |row| row.get(0))?;
+            let ids =
+                tx.all("SELECT id FROM vaults WHERE tenant = ?1 ORDER BY id", params![tenant], |row| {
+                    row.get(0)
+                })?;
             ids.into_iter().try_for_each(|id| erase(tx, id))?;
             tx.execute(
                 "UPDATE audit SET tenant = ?2 WHERE tenant = ?1",
@@ -203,6 +215,11 @@ impl Store {
 
 /// From here on the vault does not exist.
 fn erase(tx: &Tx, id: i64) -> Result<()> {
+    Log { tx, vault: id }.lock()?;
     tx.execute("DELETE FROM vaults WHERE id = ?1", params![id])?;
-    tx.execute("INSERT INTO erasures (vault, time) VALUES (?1, ?2)", params![id, now()]).map(drop)
+    tx.execute(
+        "INSERT INTO erasures (vault, time) VALUES (?1, ?2) ON CONFLICT (vault) DO NOTHING",
+        params![id, now()],
+    )
+    .map(drop)
 }

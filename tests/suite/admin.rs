@@ -30,6 +30,9 @@ fn revoking_disabling_and_suspending_reach_every_gateway() {
             assert_eq!(status(&clients[0]) == 200, undo.is_some());
         }
         assert_eq!(status(&deployment.client("--tenant acme --expires 2001-01-01")), 401);
+        let refused =
+            || deployment.admin("audit --tenant acme").to_string().contains("Unauthorized").then_some(());
+        eventually("the refusals in the tenant's own audit log", refused);
         let tokens = &deployment.admin("token list --tenant acme")["tokens"];
         assert_eq!(texts(tokens, "state"), ["revoked", "active", "active", "expired"]);
         assert!(tokens[0]["last_used"].is_string() && tokens[3]["last_used"].is_null());
@@ -68,6 +71,11 @@ fn a_token_never_exceeds_its_user_s_present_grant() {
         deployment.admin("user grant --tenant acme editor --vault work --read x");
         eventually("the new grant", || (client.listed().len() == 3).then_some(()));
         client.refused("ScopesDenied", "kb_delete_page", json!({"path": "x/y/new.md"}));
+
+        deployment.admin("user grant --tenant acme editor");
+        let narrowed =
+            deployment.run(&["user", "grant", "--tenant", "acme", "editor", "--vault", "home", "--none"]);
+        assert_mentions(&String::from_utf8_lossy(&narrowed.stderr), &["all vaults"]);
 
         let bound = deployment.client("--tenant acme --vault home");
         deployment.admin("vault delete --tenant acme home");
@@ -185,7 +193,7 @@ fn deleting_a_tenant_or_vault_leaves_no_note_behind() {
             assert_eq!((client.search(marker).len(), client.listed().len()), (20, 600));
             assert_mentions(
                 &files_holding(&deployment.data_dir(), marker).join(" "),
-                &["cache/search", "cache/graph", "store.db"],
+                &["cache/search", "cache/graph"],
             );
             let mut command = deployment.command();
             let remote = command
@@ -198,6 +206,10 @@ fn deleting_a_tenant_or_vault_leaves_no_note_behind() {
                 files_holding(&deployment.data_dir(), marker).is_empty().then_some(())
             });
         }
+        let rows = deployment.database.as_ref().map(|database| {
+            database.query("SELECT (SELECT COUNT(*) FROM versions) + (SELECT COUNT(*) FROM files)")
+        });
+        assert!(rows.is_none_or(|rows| rows == "0"));
         deployment.admin("tenant create two");
         assert_eq!(deployment.admin("token list --tenant two")["tokens"], json!([]));
         assert_eq!(texts(&deployment.admin("audit --tenant two")["events"], "tool"), ["tenant create"]);
@@ -248,4 +260,24 @@ fn the_audit_log_has_writes_refusals_and_admin_actions_but_no_text_or_secret() {
         let rest = deployment.admin(&format!("audit --cursor {}", first["next_cursor"].as_str().unwrap()));
         assert_eq!(rest["events"].as_array().unwrap()[..], events.as_array().unwrap()[2..]);
     });
+}
+
+#[test]
+fn a_token_revoked_while_its_request_arrives_is_refused() {
+    use std::io::{Read, Write};
+    let deployment = Deployment::new(BINARY, Wiring::Http, &[], &[]).started();
+    let token = deployment.client("--scopes kb:admin").token.unwrap();
+    let mut stream = std::net::TcpStream::connect(deployment.address("gateway")).unwrap();
+    let head =
+        "POST /admin/token/create HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: 2";
+    write!(stream, "{head}\r\nauthorization: Bearer {token}\r\n\r\n{{").unwrap();
+    eventually("its first use", || {
+        deployment.admin("token list")["tokens"][0]["last_used"].is_string().then_some(())
+    });
+    deployment.admin(&format!("token revoke {token}"));
+    eventually("the revocation", || (status(&deployment.http().with_token(&token)) == 401).then_some(()));
+    stream.write_all(b"}").unwrap();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).unwrap();
+    assert!(reply.starts_with("HTTP/1.1 401"), "{reply}");
 }

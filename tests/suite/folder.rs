@@ -10,7 +10,7 @@ fn until_found(world: &World, query: &str, paths: &[&str]) {
 
 #[test]
 fn outside_edits_are_noticed() {
-    everywhere(&[("keep.md", "k"), ("a.md", "lion")], |world| {
+    in_a_folder(&[("keep.md", "k"), ("a.md", "lion")], |world| {
         let root = world.root();
         until_found(world, "lion", &["a.md"]);
         world.put("deep/er/b.md", "lion");
@@ -24,12 +24,19 @@ fn outside_edits_are_noticed() {
         until_found(world, "lion", &["moved/er/b.md", "moved/er/c.md"]);
         fs::remove_dir_all(root.join("moved")).unwrap();
         until_found(world, "lion", &[]);
+
+        put(world.parent.path(), "other/swapped.md", "lion");
+        fs::rename(&root, world.parent.path().join("old")).unwrap();
+        fs::rename(world.parent.path().join("other"), &root).unwrap();
+        until_found(world, "lion", &["swapped.md"]);
+        world.put("later.md", "lion");
+        until_found(world, "lion", &["later.md", "swapped.md"]);
     });
 }
 
 #[test]
 fn an_outside_edit_with_the_same_size_and_time_still_trips_a_guard() {
-    everywhere(&[("a.md", "lion\n")], |world| {
+    in_a_folder(&[("a.md", "lion\n")], |world| {
         let revision = world.read("a.md")["revision"].clone();
         let file = world.root().join("a.md");
         let time = file.metadata().unwrap().modified().unwrap();
@@ -51,7 +58,7 @@ fn an_outside_edit_with_the_same_size_and_time_still_trips_a_guard() {
 
 #[test]
 fn a_restart_logs_only_what_changed_meanwhile() {
-    everywhere(&[("same.md", "heron"), ("edited.md", "heron"), ("gone.md", "heron")], |world| {
+    in_a_folder(&[("same.md", "heron"), ("edited.md", "heron"), ("gone.md", "heron")], |world| {
         let (same, change) = (world.read("same.md"), world.write("w.md", "w")["change"].as_i64().unwrap());
         world.stop();
         world.put("edited.md", "crane");
@@ -66,7 +73,7 @@ fn a_restart_logs_only_what_changed_meanwhile() {
 
 #[test]
 fn a_folder_that_goes_away_is_unavailable_and_not_deleted() {
-    everywhere(&[("a.md", "heron"), ("b.md", "heron")], |world| {
+    in_a_folder(&[("a.md", "heron"), ("b.md", "heron")], |world| {
         let (note, away) = (world.read("a.md"), world.parent.path().join("away"));
         fs::rename(world.root(), &away).unwrap();
         for emptied in [false, true] {
@@ -155,7 +162,7 @@ fn recovery_finishes_a_logged_write_but_never_overwrites_a_later_edit() {
 #[test]
 fn caches_may_be_lost_or_damaged_and_the_database_restored() {
     let paths: Vec<String> = (0..600).map(|number| format!("{number}.md")).collect();
-    everywhere(&paths.iter().map(|path| (path.as_str(), "heron")).collect::<Vec<_>>(), |world| {
+    in_a_folder(&paths.iter().map(|path| (path.as_str(), "heron")).collect::<Vec<_>>(), |world| {
         let count = |world: &World, query| {
             (world.call("kb_search", json!({"query": query}))["total"].clone(), world.listed().len())
         };

@@ -3,8 +3,7 @@
 use crate::world::*;
 
 fn on_http(flags: &[&str], test: impl Fn(&mut World)) {
-    [Wiring::Http, Wiring::Cluster]
-        .into_iter()
+    and_replicated([Wiring::Http, Wiring::Cluster])
         .for_each(|wiring| test(&mut World::start(wiring, &[("a.md", "lantern")], flags)));
 }
 

@@ -124,7 +124,7 @@ fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
         match value {
             Value::Object(fields) => {
                 fields.retain(|name, _| {
-                    !["revision", "handle", "modified_at", "last_indexed_at", "next_cursor"]
+                    !["trace_id", "revision", "handle", "modified_at", "last_indexed_at", "next_cursor"]
                         .contains(&name.as_str())
                 });
                 fields.values_mut().for_each(comparable);

@@ -1,18 +1,23 @@
-//! Black-box tests of the built binary. Most run against one process and against five.
+//! Black-box tests of the built binary. Most run against one process, against five, and against
+//! ten on PostgreSQL; that last wiring is left out, and shown as an ignored test, without `tests/run`.
 
 mod admin;
 mod clients;
+mod cluster;
 mod command_line;
 mod folder;
 mod http;
 mod isolation;
+mod kubernetes;
 mod limits;
 mod links;
 mod notes;
 mod paths;
 mod protocol;
 mod real_vaults;
+mod replicas;
 mod search;
+mod telemetry;
 mod transfer;
 mod world;
 mod writes;

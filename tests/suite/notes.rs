@@ -64,7 +64,7 @@ fn other_encodings_are_read_with_a_warning_and_never_damaged() {
         let wide: Vec<u8> = "\u{feff}# Möwe\ngull\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         world.put("Latin.md", b"n\xe9 gull\n");
         world.put("Wide.md", &wide);
-        let (latin, before) = (world.read("Latin.md"), read_tree(&world.root()));
+        let (latin, before) = (world.read("Latin.md"), world.tree());
         assert_mentions(&latin["warnings"], &["UTF-8"]);
         assert_eq!(world.read("Wide.md")["content"], "# Möwe\ngull\n");
         assert_eq!(world.matches("gull"), ["Latin.md", "Wide.md"]);
@@ -76,7 +76,7 @@ fn other_encodings_are_read_with_a_warning_and_never_damaged() {
             "kb_write_page",
             json!({"path": "Latin.md", "content": latin["content"]}),
         );
-        assert_eq!(read_tree(&world.root()), before);
+        assert_eq!(world.tree(), before);
     });
 }
 
@@ -206,6 +206,10 @@ fn no_file_stops_the_others_from_being_indexed() {
     ] {
         world.put(&format!("{name}.md"), piece.repeat(50_000));
     }
+    world.put(
+        "aliases.md",
+        format!("---\naliases: {}{}\n---\n[[x]]", "y,".repeat(100_000), "x,".repeat(100_000)),
+    );
     assert!(
         std::process::Command::new("mkfifo").arg(world.root().join("pipe.md")).status().unwrap().success()
     );
@@ -215,7 +219,7 @@ fn no_file_stops_the_others_from_being_indexed() {
     assert_eq!(texts(&status["skipped"], "path"), ["back\\slash.md", "huge.md"]);
     assert_eq!(
         (&status["index_fresh"], &status["indexed_pages"], &status["total_pages"]),
-        (&json!(true), &json!(9), &json!(9))
+        (&json!(true), &json!(10), &json!(10))
     );
     assert_mentions(&world.refused("InvalidArgs", "kb_get_page", json!({"path": "huge.md"})), &["10 MiB"]);
     world.refused("InvalidArgs", "kb_delete_page", json!({"path": "huge.md"}));

@@ -33,7 +33,7 @@ fn every_path_returned_works_as_an_input() {
 
 #[test]
 fn a_decomposed_name_is_the_same_note() {
-    everywhere(&[("Vo\u{308}gel/Mo\u{308}we.md", "gull\n")], |world| {
+    in_a_folder(&[("Vo\u{308}gel/Mo\u{308}we.md", "gull\n")], |world| {
         assert_eq!(world.listed(), ["Vögel/Möwe.md"]);
         assert_eq!(world.read("Vo\u{308}gel/Mo\u{308}we.md"), world.read("Vögel/Möwe.md"));
         world.refused(
@@ -46,12 +46,14 @@ fn a_decomposed_name_is_the_same_note() {
         assert_eq!(world.files(), ["Vo\u{308}gel/Mo\u{308}we.md", "Vo\u{308}gel/new.md"]);
         world.call("kb_reindex", json!({}));
         assert_eq!(world.listed(), ["Vögel/Möwe.md", "Vögel/new.md"]);
+        std::fs::rename(world.root().join("Vo\u{308}gel"), world.root().join("Vögel")).unwrap();
+        assert_eq!(world.read("Vögel/Möwe.md")["content"], "tern\n");
     });
 }
 
 #[test]
 fn no_path_leaves_the_vault_or_enters_a_dot_folder() {
-    everywhere(&[(".obsidian/data.md", "secret"), ("real/a.md", "inside")], |world| {
+    in_a_folder(&[(".obsidian/data.md", "secret"), ("real/a.md", "inside")], |world| {
         let (root, outside) = (world.root(), world.parent.path().join("outside"));
         put(&outside, "s.md", "secret");
         let links = [

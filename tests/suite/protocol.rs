@@ -52,6 +52,7 @@ fn a_call_answered_directly_equals_one_answered_by_rmcp() {
     let world = World::start(Wiring::Stdio, &[("a.md", "\"lantern\"\n")], &[]);
     for (path, meta) in [("a.md", json!({})), ("none.md", json!({})), ("a.md", standalone_meta())] {
         let mut params = json!({"name": "kb_get_page", "arguments": {"path": path}, "_meta": meta});
+        params["_meta"]["traceparent"] = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01".into();
         let direct = world.rpc("tools/call", params.clone());
         params["unusual"] = true.into();
         assert_eq!(direct, world.rpc("tools/call", params));

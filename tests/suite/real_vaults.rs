@@ -49,7 +49,11 @@ fn is_served_whole(name: &str, wiring: Wiring) {
         .filter(|(path, _)| is_note(path))
         .map(|(path, file)| (path.nfc().collect(), &file.0))
         .collect();
-    let deployment = Deployment::new(BINARY, wiring, &[root.to_str().unwrap()], &[]).started();
+    let folders = if wiring == Wiring::Replicated { &[][..] } else { &[root.to_str().unwrap()] };
+    let deployment = Deployment::new(BINARY, wiring, folders, &[]).started();
+    if folders.is_empty() {
+        deployment.admin(&format!("vault import notes {}", root.display()));
+    }
     let status = deployment.call("kb_reindex", json!({}));
     assert_eq!((&status["indexed_pages"], &status["skipped"]), (&json!(notes.len()), &json!([])), "{name}");
     assert!(!notes.is_empty() && deployment.listed().iter().eq(notes.keys()), "{name}");
@@ -68,7 +72,7 @@ fn is_served_whole(name: &str, wiring: Wiring) {
 #[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
 fn each_note_is_listed_once_read_exactly_and_left_unchanged() {
     for name in SMALL {
-        [Wiring::Stdio, Wiring::Cluster].into_iter().for_each(|wiring| is_served_whole(name, wiring));
+        and_replicated([Wiring::Stdio, Wiring::Cluster]).for_each(|wiring| is_served_whole(name, wiring));
     }
 }
 

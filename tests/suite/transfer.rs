@@ -108,6 +108,11 @@ fn a_transfer_keeps_to_the_token_s_folders_and_carries_settings_only_for_an_admi
                 .map(|path| upload(&writer, path)),
             [403, 400, 400, 400, 409, 409]
         );
+        ["twins/ö.md", "twins/o\u{308}.md"].into_iter().for_each(|path| put(deployment.home(), path, path));
+        assert_eq!(
+            run_as(deployment, &writer, "vault import notes twins")["failed"].as_array().unwrap().len(),
+            1
+        );
         let narrow = deployment.client("--tenant acme --write pub");
         assert_eq!([upload(&narrow, "own/b.md"), upload(&narrow, "pub/new.md")], [403, 200]);
     });

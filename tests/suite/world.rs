@@ -29,22 +29,41 @@ impl DerefMut for World {
     }
 }
 
-/// Runs `test` against one process on stdio, and against five on HTTP.
-pub fn everywhere(files: &[(&str, &str)], test: impl Fn(&mut World)) {
-    for wiring in [Wiring::Stdio, Wiring::Cluster] {
-        eprintln!("wired as {wiring:?}");
-        let mut world = World::start(wiring, files, &[]);
-        test(&mut world);
-        assert!(!world.log().contains("panicked"));
-    }
+/// These wirings, and the one on PostgreSQL if that is at hand.
+pub fn and_replicated(wirings: [Wiring; 2]) -> impl Iterator<Item = Wiring> {
+    wirings
+        .into_iter()
+        .chain(cfg!(test_tools).then_some(Wiring::Replicated))
+        .inspect(|wiring| eprintln!("wired as {wiring:?}"))
 }
 
-/// Runs `test` against one process and five, both on HTTP, with hosted vaults.
+#[test]
+#[cfg_attr(not(test_tools), ignore = "needs PostgreSQL, so no test ran on it: use tests/run")]
+fn the_suite_also_runs_on_postgresql_with_two_replicas_of_every_role() {
+    assert_eq!(and_replicated([Wiring::Stdio, Wiring::Cluster]).last(), Some(Wiring::Replicated));
+    assert_eq!(World::start(Wiring::Replicated, &[], &[]).processes.len(), 10);
+}
+
+fn run(wiring: Wiring, files: &[(&str, &str)], test: impl Fn(&mut World)) {
+    let mut world = World::start(wiring, files, &[]);
+    test(&mut world);
+    assert!(!world.log().contains("panicked"));
+}
+
+/// Runs `test` on a folder through one process and five, and on a hosted vault through ten.
+pub fn everywhere(files: &[(&str, &str)], test: impl Fn(&mut World)) {
+    and_replicated([Wiring::Stdio, Wiring::Cluster]).for_each(|wiring| run(wiring, files, &test));
+}
+
+/// For what only a folder has. A folder needs SQLite.
+pub fn in_a_folder(files: &[(&str, &str)], test: impl Fn(&mut World)) {
+    [Wiring::Stdio, Wiring::Cluster].into_iter().for_each(|wiring| run(wiring, files, &test));
+}
+
+/// Runs `test` on HTTP in each wiring, with hosted vaults.
 pub fn hosted(flags: &[&str], test: impl Fn(&mut Deployment)) {
-    for wiring in [Wiring::Http, Wiring::Cluster] {
-        eprintln!("wired as {wiring:?}");
-        test(&mut Deployment::new(BINARY, wiring, &[], flags).started());
-    }
+    and_replicated([Wiring::Http, Wiring::Cluster])
+        .for_each(|wiring| test(&mut Deployment::new(BINARY, wiring, &[], flags).started()));
 }
 
 /// Makes a tenant if need be, and a hosted vault with these files.
@@ -61,7 +80,16 @@ impl World {
         let root = parent.path().join("庭");
         std::fs::create_dir(&root).unwrap();
         files.iter().for_each(|(path, text)| put(&root, path, text));
-        Self { deployment: Deployment::new(BINARY, wiring, &[root.to_str().unwrap()], flags), parent }
+        let folders = if wiring == Wiring::Replicated { &[][..] } else { &[root.to_str().unwrap()] };
+        let world = Self { deployment: Deployment::new(BINARY, wiring, folders, flags), parent };
+        world.import(&root);
+        world
+    }
+
+    fn import(&self, dir: &Path) {
+        if self.wiring == Wiring::Replicated {
+            self.admin(&format!("vault import 庭 {}", dir.display()));
+        }
     }
 
     pub fn start(wiring: Wiring, files: &[(&str, &str)], flags: &[&str]) -> Self {
@@ -76,15 +104,31 @@ impl World {
 
     /// Writes as another program would.
     pub fn put(&self, path: &str, body: impl AsRef<[u8]>) {
-        put(&self.root(), path, body);
+        let staging = TempDir::new().unwrap();
+        put(
+            &if self.wiring == Wiring::Replicated { staging.path().to_owned() } else { self.root() },
+            path,
+            body,
+        );
+        self.import(staging.path());
+    }
+
+    /// The folder's files, or those that an export gives.
+    pub fn tree(&self) -> std::collections::BTreeMap<String, Vec<u8>> {
+        if self.wiring != Wiring::Replicated {
+            return read_tree(&self.root());
+        }
+        let out = TempDir::new().unwrap();
+        self.admin(&format!("vault export 庭 {}", out.path().display()));
+        read_tree(out.path())
     }
 
     pub fn on_disk(&self, path: &str) -> String {
-        std::fs::read_to_string(self.root().join(path)).unwrap()
+        String::from_utf8(self.tree().remove(path).unwrap()).unwrap()
     }
 
     pub fn files(&self) -> Vec<String> {
-        read_tree(&self.root()).into_keys().collect()
+        self.tree().into_keys().collect()
     }
 }
 

@@ -149,7 +149,7 @@ fn a_partial_read_cannot_guard_a_whole_write() {
 
 #[test]
 fn a_write_keeps_the_mode_and_respects_a_read_only_file() {
-    everywhere(&[("a.md", "a"), ("b.md", "b")], |world| {
+    in_a_folder(&[("a.md", "a"), ("b.md", "b")], |world| {
         let set_mode = |path, mode| {
             std::fs::set_permissions(world.root().join(path), PermissionsExt::from_mode(mode)).unwrap()
         };

@@ -203,7 +203,7 @@ impl Gateway {
     /// Runs a command for someone who can open the databases, and so is the operator.
     pub async fn administer(&self, name: &str, arguments: Arguments) -> Result<Value> {
         let caller = Caller { client: "mdhive".to_owned(), ..Caller::system("operator") };
-        self.administer_as(Call::new(Arc::new(caller), None), find(name)?, arguments).await
+        self.administer_as(Call::new(Arc::new(caller)), find(name)?, arguments).await
     }
 
     pub(crate) async fn administer_as(
@@ -234,9 +234,10 @@ impl Gateway {
         };
         match &result {
             Err(_) => self.audit.record_soon(event),
-            // The store has recorded an upload with its change, and a download is recorded at its first page.
+            // The store has recorded an upload with its change.
             Ok(_) if command.command_line.is_none() && event.path.is_empty() => {}
-            Ok(_) if command.changes || command.command_line.is_none() => {
+            Ok(_) if command.command_line.is_none() => self.audit.record_soon(event),
+            Ok(_) if command.changes => {
                 if let Err(error) = self.audit.record(vec![event]).await {
                     tracing::warn!("`{}` did not reach the audit log: {error}", command.name);
                 }

@@ -73,7 +73,7 @@ impl Command for ListFiles {
     type Output = Files;
 
     fn object(&self) -> String {
-        if self.with_bodies && self.after == 0 { self.name.clone() } else { String::new() }
+        if self.with_bodies { self.name.clone() } else { String::new() }
     }
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Files> {

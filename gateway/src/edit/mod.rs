@@ -8,7 +8,7 @@ mod turns;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use mdhive_proto::{Error, Result, Revision, Scope, pb};
+use mdhive_proto::{Error, Kind, Result, Revision, Scope, pb};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -116,7 +116,7 @@ async fn run<T: Edit>(cx: &Context<'_>, mut arguments: Arguments) -> Result<Stri
         cx.call.caller.require(Scope::Read)?;
     }
     let key = guards.idempotency_key.clone().zip(hash).filter(|_| !guards.dry_run);
-    let key = key.map(|(key, hash)| pb::IdempotencyKey { key, arguments_hash: hash.into() });
+    let key = key.map(|(key, hash)| pb::IdempotencyKey { key, arguments_hash: hash.into(), brief: false });
 
     let _turn = cx.gateway.edit_turns.take(cx, &paths::note_path(edit.path())?).await?;
     let mut races = 0;
@@ -124,7 +124,9 @@ async fn run<T: Edit>(cx: &Context<'_>, mut arguments: Arguments) -> Result<Stri
         match attempt(cx, &edit, &guards, &key).await {
             Err(error) if error.raced && cx.call.remaining() > LAST_TRY => races += 1,
             // A twin of this call may have gone through meanwhile, and be the reason for the failure.
-            Err(error) => return recall::<T>(cx, &key).await.ok().flatten().ok_or(error),
+            Err(error) if error.kind() != Kind::External => {
+                return recall::<T>(cx, &key).await.ok().flatten().ok_or(error);
+            }
             done => return done,
         }
         if races > 1 {
@@ -173,16 +175,23 @@ async fn attempt<T: Edit>(
     let subject = draft.subject()?;
     let (body, last_change) = (subject.after.clone(), subject.before.change);
     let memo = Memo { outcome, path: subject.before.path.clone(), last_change, deleted: body.is_none() };
+    // With a key, a commit whose reply is lost can be sent to another replica.
+    let own_key = || pb::IdempotencyKey {
+        key: format!("{:x}", u128::from_le_bytes(mdhive_proto::random())),
+        brief: true,
+        ..Default::default()
+    };
+    let key = key.clone().or_else(|| (cx.services.store.is_remote() && !guards.dry_run).then(own_key));
     let request = pb::CommitRequest {
         vault: cx.vault.id,
         writes: draft.writes(),
         tool: T::ABOUT.name.to_owned(),
-        key: key.clone(),
         memo: if key.is_some() {
             serde_json::to_vec(&memo).map_err(Error::internal)?.into()
         } else {
             Default::default()
         },
+        key,
         dry_run: guards.dry_run,
     };
     let mut receipt = cx.services.store().commit(cx.request(request)).await?.into_inner();

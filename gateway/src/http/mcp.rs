@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use futures_util::future::join_all;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
 use mdhive_proto::{Error, Kind, Result, Scope, limits, pb};
@@ -17,12 +16,14 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 
 use super::{HttpOptions, Server, header_text, json_response, read_body, refusal};
+use crate::identity::Identity;
 use crate::limits::{Cost, Slot};
 use crate::mcp::message::{self, Body as Messages, DirectCall, Message};
 use crate::mcp::{Handler, Sender};
 use crate::{Gateway, failure};
 
 const SESSION_ID: &str = "mcp-session-id";
+const SMALL_BODY: u64 = 16 << 10;
 
 pub type Rmcp = StreamableHttpService<Handler, NeverSessionManager>;
 
@@ -55,47 +56,7 @@ fn client_name(headers: &HeaderMap) -> String {
 
 pub async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let sender = match server.sender(&parts).await {
-        Ok(sender) => sender,
-        Err(error) => return refusal(&Value::Null, &error),
-    };
-    let bytes = match read_body(
-        &parts,
-        body,
-        server.options.max_body,
-        "Send less, or start the server with a larger --max-body.",
-    )
-    .await
-    {
-        Ok(bytes) => bytes,
-        Err(refusal) => return refusal,
-    };
-    let messages = match message::read(&bytes) {
-        Ok(messages) => messages,
-        Err(reply) => return json_response(StatusCode::BAD_REQUEST, reply),
-    };
-    let id = if let Messages::One(message) = &messages { message.id.clone() } else { Value::Null };
-    let _place = match server.admit(&sender, messages.messages()).await {
-        Ok(place) => place,
-        Err(error) => return refusal(&id, &error),
-    };
-    match messages {
-        Messages::One(message) => server.answer(&parts, &sender, message).await,
-        Messages::Batch(messages) => {
-            let reply = async |message| {
-                let body = axum::body::to_bytes(
-                    server.answer(&parts, &sender, message).await.into_body(),
-                    2 * limits::REPLY,
-                )
-                .await;
-                String::from_utf8(body.ok()?.into()).ok().filter(|reply| reply.starts_with('{'))
-            };
-            let replies = message::join(join_all(messages.into_iter().map(reply)).await);
-            replies.map_or(StatusCode::ACCEPTED.into_response(), |replies| {
-                json_response(StatusCode::OK, replies)
-            })
-        }
-    }
+    server.receive(&parts, body).await.unwrap_or_else(|refusal| refusal)
 }
 
 /// Whether the headers say what the protocol's revision requires of them.
@@ -121,32 +82,106 @@ fn headers_agree(headers: &HeaderMap, call: &DirectCall) -> bool {
 }
 
 impl Server {
-    async fn sender(&self, parts: &Parts) -> Result<Sender> {
+    async fn receive(&self, parts: &Parts, body: Body) -> Result<Response, Response> {
+        let refused = |error: Error| refusal(&Value::Null, &error);
+        let identity = self.identify(parts).await.map_err(refused)?;
+        // A large body takes one of the tenant's places while it arrives, which bounds how many can.
+        let is_small = body.size_hint().upper().is_some_and(|length| length <= SMALL_BODY);
+        let place = if is_small {
+            None
+        } else {
+            self.gateway.limits.enter(&identity.caller).await.map_err(refused)?
+        };
+        let bytes = read_body(
+            parts,
+            body,
+            self.options.max_body,
+            "Send less, or start the server with a larger --max-body.",
+        )
+        .await?;
+        let messages = match message::read(&bytes) {
+            Ok(messages) => messages,
+            Err(reply) => {
+                self.gateway
+                    .limits
+                    .charge(&identity.caller, Cost { others: 1, ..Cost::default() })
+                    .await
+                    .map_err(refused)?;
+                return Err(json_response(StatusCode::BAD_REQUEST, reply));
+            }
+        };
+        let span = messages.span(&self.gateway, "tcp");
+        let sender = Sender { identity, client: client_name(&parts.headers), trace: span.trace.clone() };
+        let id = if let Messages::One(message) = &messages { message.id.clone() } else { Value::Null };
+        let answer = async {
+            self.answer_all(parts, sender, messages, place).await.map_err(|error| {
+                span.trace.fail(failure::kind_name(&error));
+                refusal(&id, &error)
+            })
+        };
+        span.trace.scope(answer).await
+    }
+
+    async fn answer_all(
+        &self,
+        parts: &Parts,
+        mut sender: Sender,
+        messages: Messages<'_>,
+        place: Option<Slot<'_>>,
+    ) -> Result<Response> {
+        let _place = self.admit(&sender, messages.messages(), place).await?;
+        // The token may have been revoked while the body arrived, or the call waited for its place.
+        sender.identity = self.identify(parts).await?;
+        let messages = match messages {
+            Messages::One(message) => return Ok(self.answer(parts, &sender, message).await),
+            Messages::Batch(messages) => messages,
+        };
+        // One at a time, since the batch has one place.
+        let mut replies = Vec::new();
+        for message in messages {
+            let body = axum::body::to_bytes(
+                self.answer(parts, &sender, message).await.into_body(),
+                2 * limits::REPLY,
+            )
+            .await;
+            replies.push(
+                body.ok()
+                    .and_then(|body| String::from_utf8(body.into()).ok())
+                    .filter(|reply| reply.starts_with('{')),
+            );
+        }
+        Ok(message::join(replies)
+            .map_or(StatusCode::ACCEPTED.into_response(), |replies| json_response(StatusCode::OK, replies)))
+    }
+
+    async fn identify(&self, parts: &Parts) -> Result<Arc<Identity>> {
         let identity = match self.options.wants_token() {
             true => self.authenticate(parts).await?,
             false => self.gateway.identities.local(Scope::USUAL).await?,
         };
         let tenant = parts.uri.path().strip_prefix("/t/").and_then(|rest| rest.strip_suffix("/mcp"));
         if tenant.is_some_and(|tenant| tenant != identity.caller.tenant) {
+            self.gateway.audit.record_soon(identity.call("").audit_event("authenticate", "Unauthorized"));
             return Err(Error::new(Kind::Unauthorized, "the token is not for the tenant in this URL")
                 .hint("Use that tenant's token, or /mcp."));
         }
-        let traceparent = header_text(&parts.headers, "traceparent").map(str::to_owned);
-        Ok(Sender { identity, client: client_name(&parts.headers), traceparent })
+        Ok(identity)
     }
 
     /// These refusals have an HTTP status of their own, so they come before any message is answered.
-    async fn admit(&self, sender: &Sender, messages: &[Message<'_>]) -> Result<Option<Slot<'_>>> {
+    async fn admit<'a>(
+        &'a self,
+        sender: &Sender,
+        messages: &[Message<'_>],
+        place: Option<Slot<'a>>,
+    ) -> Result<Option<Slot<'a>>> {
         let (gateway, caller) = (&self.gateway, &sender.identity.caller);
         let calls: Vec<_> = messages
             .iter()
             .filter_map(|message| Some((gateway.tool(message.tool_name()?).ok()?, message)))
             .collect();
         let record = |action: &str, message: Option<&Message>, error: &Error| {
-            let event = sender
-                .identity
-                .call(&sender.client, sender.traceparent.as_deref())
-                .audit_event(action, failure::kind_name(error));
+            let event = sender.identity.call(&sender.client).audit_event(action, failure::kind_name(error));
             let [path, vault] =
                 ["path", "vault"].map(|name| message.map_or("", |message| message.argument(name)).to_owned());
             gateway.audit.record_soon(pb::AuditEvent { path, vault, ..event });
@@ -166,12 +201,19 @@ impl Server {
                 .authorize(caller, tool)
                 .inspect_err(|error| record(tool.about.name, Some(message), error))?;
         }
-        if charged == 0 { Ok(None) } else { gateway.limits.enter(caller).await.inspect_err(overloaded) }
+        if charged == 0 || place.is_some() {
+            Ok(place)
+        } else {
+            gateway.limits.enter(caller).await.inspect_err(overloaded)
+        }
     }
 
     async fn answer(&self, parts: &Parts, sender: &Sender, mut message: Message<'_>) -> Response {
         if let Some(call) = message.direct_call(&self.gateway, |call| headers_agree(&parts.headers, call)) {
-            return json_response(StatusCode::OK, call.answer(&self.gateway, sender).await);
+            return json_response(
+                StatusCode::OK,
+                call.answer(&self.gateway, &sender.identity, &sender.client).await,
+            );
         }
         if let Some(reply) =
             message.misshapen_call().or_else(|| message.method.is_empty().then(|| message.malformed()))

@@ -19,6 +19,7 @@ use http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use ipnet::IpNet;
 use mdhive_proto::{Error, Kind, Result, pb};
 use mdhive_runtime::Call;
+use mdhive_runtime::telemetry::{Trace, metrics};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tower::ServiceExt;
@@ -92,6 +93,8 @@ struct Server {
     options: HttpOptions,
     address: ClientAddress,
     rmcp: mcp::Rmcp,
+    /// Each large upload is in memory several times over.
+    large_uploads: tokio::sync::Semaphore,
 }
 
 /// Serves until `stop` completes, then finishes the requests under way.
@@ -102,7 +105,13 @@ pub async fn serve(
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
     let address = ClientAddress(options.trusted_proxies.clone().into());
-    let server = Arc::new(Server { rmcp: mcp::rmcp(&gateway, &options), gateway, options, address });
+    let server = Arc::new(Server {
+        rmcp: mcp::rmcp(&gateway, &options),
+        large_uploads: tokio::sync::Semaphore::new(2),
+        gateway,
+        options,
+        address,
+    });
     let guarded = Router::new()
         .route("/mcp", post(mcp::handle))
         .route("/t/{tenant}/mcp", post(mcp::handle))
@@ -115,13 +124,16 @@ pub async fn serve(
     let limited = server.gateway.limits.of_address().map(|rate| {
         let server = server.clone();
         address::limited(guarded.clone(), rate, server.address.clone(), move |error| {
+            metrics::limit_hit("address");
             server.gateway.audit.record_soon(anonymous_event(&error, String::new()));
             refusal(&Value::Null, &error)
         })
     });
     let routes = Arc::new(Routes { server: server.clone(), guarded, limited });
     let app = Router::new().route("/health", get(health)).route("/ready", get(ready)).with_state(server);
-    let app = app.fallback(move |request| routes.route(request));
+    let app = app.fallback(move |request: Request| {
+        Trace::continuing(header_text(request.headers(), "traceparent")).scope(routes.route(request))
+    });
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>())
         .with_graceful_shutdown(stop)
@@ -140,6 +152,7 @@ impl Routes {
     async fn route(self: Arc<Self>, request: Request) -> Response {
         let Server { gateway, options, .. } = &*self.server;
         if let Err(error) = origin::check(options, &request) {
+            gateway.audit.record_soon(anonymous_event(&error, String::new()));
             return refusal(&Value::Null, &error);
         }
         // A known token has buckets of its own, so a flood from its address cannot shut it out.
@@ -186,9 +199,12 @@ fn token(headers: &HeaderMap) -> Option<&str> {
     ["Bearer", "Stratum-MCP"].iter().any(|known| known.eq_ignore_ascii_case(scheme)).then(|| token.trim())
 }
 
+/// Filed under the token's tenant, if the auth service knew the token.
 fn anonymous_event(error: &Error, address: String) -> pb::AuditEvent {
+    let subject = if error.subject.is_empty() { address } else { error.subject.clone() };
     pb::AuditEvent {
-        subject: address,
+        tenant: error.tenant.clone(),
+        subject,
         ..Call::system().audit_event("authenticate", failure::kind_name(error))
     }
 }

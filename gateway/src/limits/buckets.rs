@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use mdhive_proto::{Error, Result};
+use mdhive_runtime::telemetry::{Trace, metrics};
 use parking_lot::Mutex;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
 
@@ -36,6 +37,7 @@ const SCRIPT: &str = "
 /// Times are in microseconds.
 pub struct Charge {
     pub what: &'static str,
+    pub kind: &'static str,
     pub key: String,
     pub cost: u64,
     pub capacity: u64,
@@ -92,6 +94,7 @@ impl Buckets {
             None => self.local.lock().take(charges, self.now(), false),
         };
         refusal.map_or(Ok(()), |(index, wait)| {
+            metrics::limit_hit(charges[index].kind);
             Err(too_many(
                 &format!("{} are over the rate limit", charges[index].what),
                 wait.div_ceil(1_000_000),
@@ -108,6 +111,7 @@ impl Buckets {
         for charge in charges {
             invocation.key(&charge.key).arg(charge.cost).arg(charge.capacity);
         }
+        let _span = Trace::database_span("redis", "EVALSHA", "limits");
         match invocation.invoke_async::<(usize, u64)>(&mut connection.clone()).await {
             Ok((number, wait)) => {
                 if rests_until != 0 && self.redis_rests_until.swap(0, Ordering::Relaxed) != 0 {
@@ -116,6 +120,7 @@ impl Buckets {
                 Some(number.checked_sub(1).map(|index| (index, wait)))
             }
             Err(error) => {
+                metrics::record(|metrics| metrics.redis_failures.add(1, &[]));
                 if self.redis_rests_until.swap(self.now() + REDIS_REST_MICROS, Ordering::Relaxed) == 0 {
                     tracing::warn!(
                         "Redis does not answer, so this gateway applies the rate limits by itself: {error}"

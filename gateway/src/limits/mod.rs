@@ -5,6 +5,7 @@ mod buckets;
 mod in_flight;
 
 use mdhive_proto::{Caller, Error, Kind, Result};
+use mdhive_runtime::telemetry::metrics;
 
 use self::buckets::{Buckets, Charge};
 use self::in_flight::InFlight;
@@ -125,13 +126,15 @@ impl Limits {
         let charged = charges
             .into_iter()
             .filter(|(.., rate, count)| *count > 0 && rate.per_second > 0.0 && rate.burst > 0);
-        let charge = |(what, kind, token, rate, count): (&'static str, &str, &str, Rate, u32)| Charge {
-            what,
-            // The braces keep a tenant's keys on one node of a Redis cluster.
-            key: format!("mdhive:{{{}}}:{kind}:{token}", caller.tenant),
-            cost: rate.interval_micros().saturating_mul(count.into()),
-            capacity: rate.interval_micros().saturating_mul(rate.burst.into()),
-        };
+        let charge =
+            |(what, kind, token, rate, count): (&'static str, &'static str, &str, Rate, u32)| Charge {
+                what,
+                kind,
+                // The braces keep a tenant's keys on one node of a Redis cluster.
+                key: format!("mdhive:{{{}}}:{kind}:{token}", caller.tenant),
+                cost: rate.interval_micros().saturating_mul(count.into()),
+                capacity: rate.interval_micros().saturating_mul(rate.burst.into()),
+            };
         self.buckets.take(&charged.map(charge).collect::<Vec<_>>()).await
     }
 
@@ -139,7 +142,12 @@ impl Limits {
     pub async fn enter(&self, caller: &Caller) -> Result<Option<Slot<'_>>> {
         match caller.limits.and_then(|own| own.max_in_flight).unwrap_or(self.max_in_flight) {
             0 => Ok(None),
-            places => self.in_flight.enter(&caller.tenant, places).await.map(Some),
+            places => self
+                .in_flight
+                .enter(&caller.tenant, places)
+                .await
+                .map(Some)
+                .inspect_err(|_| metrics::limit_hit("in_flight")),
         }
     }
 }

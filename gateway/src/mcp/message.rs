@@ -1,13 +1,14 @@
 //! A first look at each message, for what rmcp cannot do: batches, refusals with an HTTP status,
 //! and answering a plain tool call without building its result twice over as JSON trees.
 
+use mdhive_runtime::telemetry::{KeyValue, Span, SpanKind, Trace};
 use rmcp::model::{ProtocolVersion, RequestMetaObject};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::Sender;
 use crate::failure::{INVALID_REQUEST, PARSE_ERROR, protocol_error};
+use crate::identity::Identity;
 use crate::registry::{Arguments, Declared};
 use crate::{Gateway, error_json};
 
@@ -79,6 +80,42 @@ pub fn join(replies: impl IntoIterator<Item = Option<String>>) -> Option<String>
 }
 
 impl<'a> Body<'a> {
+    /// The server's span, named by MCP's conventions. A `traceparent` in `_meta` wins over the transport's.
+    pub fn span(&self, gateway: &Gateway, transport: &'static str) -> Span {
+        const METHODS: [&str; 8] = [
+            "tools/call",
+            "tools/list",
+            "initialize",
+            "server/discover",
+            "ping",
+            "resources/list",
+            "resources/read",
+            "prompts/list",
+        ];
+        let first = &self.messages()[0];
+        let named = first.params["_meta"]["traceparent"]
+            .as_str()
+            .map(|traceparent| Trace::continuing(Some(traceparent)));
+        let parent = named.or_else(Trace::current).unwrap_or_else(|| Trace::continuing(None));
+        parent.span(SpanKind::Server, || {
+            // Only names that we know, since a client can write anything there.
+            let method = METHODS
+                .into_iter()
+                .find(|known| *known == first.method && matches!(self, Self::One(_)))
+                .unwrap_or("_OTHER");
+            let tool = first.tool_name().and_then(|name| gateway.tool(name).ok()).map(|tool| tool.about.name);
+            let of_tool = tool
+                .into_iter()
+                .flat_map(|tool| [("gen_ai.tool.name", tool), ("gen_ai.operation.name", "execute_tool")]);
+            let attributes =
+                [("mcp.method.name", method), ("network.transport", transport)].into_iter().chain(of_tool);
+            (
+                tool.map_or(method.to_owned(), |tool| format!("{method} {tool}")),
+                attributes.map(|(key, value)| KeyValue::new(key, value)).collect(),
+            )
+        })
+    }
+
     pub fn messages(&self) -> &[Message<'a>] {
         match self {
             Self::One(message) => std::slice::from_ref(message),
@@ -191,14 +228,9 @@ impl<'a> Message<'a> {
 
 impl DirectCall {
     /// The whole JSON-RPC reply.
-    pub async fn answer(
-        self,
-        gateway: &Gateway,
-        Sender { identity, client, traceparent }: &Sender,
-    ) -> String {
+    pub async fn answer(self, gateway: &Gateway, identity: &Identity, client: &str) -> String {
         let named = self.meta.client_info().map(|info| info.name);
-        let call = identity
-            .call(named.as_ref().unwrap_or(client), self.meta.get_traceparent().or(traceparent.as_deref()));
+        let call = identity.call(named.as_deref().unwrap_or(client));
         let result = gateway.call_tool(identity, call, self.tool, self.arguments).await;
         let is_error = result.is_err();
         let json = result.unwrap_or_else(|error| json!({"error": error_json(&error)}).to_string());

@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use mdhive_proto::{Error, Kind, Result, Scope};
+use mdhive_runtime::telemetry::Trace;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorData, Implementation,
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
@@ -32,7 +33,7 @@ const INSTRUCTIONS: &str = "Tools for a vault of Markdown notes. Find notes with
 pub struct Sender {
     pub identity: Arc<Identity>,
     pub client: String,
-    pub traceparent: Option<String>,
+    pub trace: Trace,
 }
 
 #[derive(Clone)]
@@ -62,7 +63,7 @@ impl Handler {
             return Ok(Sender {
                 identity: self.gateway.identities.local(Scope::EVERY).await?,
                 client: String::new(),
-                traceparent: None,
+                trace: Trace::continuing(context.meta.get_traceparent()),
             });
         }
         let sender = context
@@ -103,9 +104,11 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
         let sender = self.sender(&context).await.map_err(protocol_error)?;
-        resources::list(&self.gateway, &sender, page.and_then(|page| page.cursor))
+        let cursor = page.and_then(|page| page.cursor);
+        sender
+            .trace
+            .scope(async { resources::list(&self.gateway, &sender, cursor).await.map_err(protocol_error) })
             .await
-            .map_err(protocol_error)
     }
 
     async fn list_resource_templates(
@@ -122,13 +125,17 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let sender = self.sender(&context).await.map_err(protocol_error)?;
-        match resources::read(&self.gateway, &sender, &request.uri).await {
-            Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
-            Err(error) if error.kind() == Kind::NotFound => {
-                Err(ErrorData::resource_not_found(error.to_string(), Some(json!({"uri": request.uri}))))
+        let answer = async {
+            match resources::read(&self.gateway, &sender, &request.uri).await {
+                Ok(contents) => Ok(ReadResourceResult::new(vec![contents]).into()),
+                Err(error) if error.kind() == Kind::NotFound => Err(ErrorData::resource_not_found(
+                    error.to_string(),
+                    Some(json!({"uri": request.uri, "trace_id": sender.trace.hex()})),
+                )),
+                Err(error) => Err(protocol_error(error)),
             }
-            Err(error) => Err(protocol_error(error)),
-        }
+        };
+        sender.trace.scope(answer).await
     }
 
     /// Reached by the calls that [`message::Message::direct_call`] leaves to rmcp.
@@ -137,16 +144,18 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Sender { identity, client, traceparent } = self.sender(&context).await.map_err(protocol_error)?;
-        let tool = self.gateway.tool(&request.name).map_err(protocol_error)?;
-        let call = identity.call(&client, context.meta.get_traceparent().or(traceparent.as_deref()));
-        let result =
-            self.gateway.call_tool(&identity, call, tool, request.arguments.unwrap_or_default()).await;
-        let result =
-            match result.and_then(|json| serde_json::from_str::<Value>(&json).map_err(Error::internal)) {
-                Ok(value) => CallToolResult::structured(value),
-                Err(error) => CallToolResult::structured_error(json!({"error": error_json(&error)})),
-            };
-        Ok(result.into())
+        let Sender { identity, client, trace } = self.sender(&context).await.map_err(protocol_error)?;
+        let answer = async {
+            let tool = self.gateway.tool(&request.name).map_err(protocol_error)?;
+            let result = self
+                .gateway
+                .call_tool(&identity, identity.call(&client), tool, request.arguments.unwrap_or_default())
+                .await;
+            Ok(match result.and_then(|json| serde_json::from_str::<Value>(&json).map_err(Error::internal)) {
+                Ok(value) => CallToolResult::structured(value).into(),
+                Err(error) => CallToolResult::structured_error(json!({"error": error_json(&error)})).into(),
+            })
+        };
+        trace.scope(answer).await
     }
 }

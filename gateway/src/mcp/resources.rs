@@ -21,7 +21,7 @@ pub fn template() -> ResourceTemplate {
 }
 
 async fn run(gateway: &Gateway, sender: &Sender, tool: &str, mut arguments: Value) -> Result<Value> {
-    let call = sender.identity.call(&sender.client, sender.traceparent.as_deref());
+    let call = sender.identity.call(&sender.client);
     let arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
     let result = gateway.call_tool(&sender.identity, call, gateway.tool(tool)?, arguments).await?;
     serde_json::from_str(&result).map_err(Error::internal)
@@ -29,7 +29,7 @@ async fn run(gateway: &Gateway, sender: &Sender, tool: &str, mut arguments: Valu
 
 /// The notes of the caller's first vault, newest first.
 pub async fn list(gateway: &Gateway, sender: &Sender, cursor: Option<String>) -> Result<ListResourcesResult> {
-    let vault = list_vaults(&gateway.services, &sender.identity.call("", None), "", 1).await?.pop();
+    let vault = list_vaults(&gateway.services, &sender.identity.call(""), "", 1).await?.pop();
     let Some(vault) = vault.filter(|_| {
         gateway.tools_for(&sender.identity.caller).any(|tool| tool.about.name == "kb_list_pages")
     }) else {

@@ -8,8 +8,8 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use futures_util::future::join_all;
 use mdhive_proto::Scope;
+use mdhive_runtime::telemetry::Trace;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
@@ -19,8 +19,8 @@ use serde_json::Value;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
+use super::Handler;
 use super::message::{self, Body, Message};
-use super::{Handler, Sender};
 use crate::failure::{INVALID_REQUEST, protocol_error, rpc_error};
 use crate::registry::Effect;
 use crate::{Gateway, error_json};
@@ -79,7 +79,7 @@ impl Session {
     async fn read(self: Arc<Self>, mut input: BufReader<StdioReader>, places: Arc<Semaphore>) {
         while let Ok(line) = next_line(&mut input).await {
             let (session, place) = (self.clone(), places.clone().acquire_owned().await);
-            let mut answer = Box::pin(async move {
+            let mut answer = Box::pin(Trace::continuing(None).scope(async move {
                 let reply = match line {
                     Some(line) => session.answer_line(&line).await,
                     None => Some(protocol_error(
@@ -93,7 +93,7 @@ impl Session {
                     session.write(reply).await;
                 }
                 drop(place);
-            });
+            }));
             // Most calls are done before another thread could wake. One that has to wait becomes a task.
             if !input.buffer().is_empty() || answer.as_mut().now_or_never().is_none() {
                 tokio::spawn(answer);
@@ -111,13 +111,24 @@ impl Session {
     }
 
     async fn answer_line(&self, line: &[u8]) -> Option<String> {
-        match message::read(Some(line).filter(|line| !line.trim_ascii().is_empty())?) {
-            Ok(Body::One(message)) => self.answer(message).await,
-            Ok(Body::Batch(messages)) => {
-                message::join(join_all(messages.into_iter().map(|message| self.answer(message))).await)
+        let body = match message::read(Some(line).filter(|line| !line.trim_ascii().is_empty())?) {
+            Ok(body) => body,
+            Err(reply) => return Some(reply),
+        };
+        let span = body.span(&self.gateway, "pipe");
+        let answer = async {
+            match body {
+                Body::One(message) => self.answer(message).await,
+                Body::Batch(messages) => {
+                    let mut replies = Vec::new();
+                    for message in messages {
+                        replies.push(self.answer(message).await);
+                    }
+                    message::join(replies)
+                }
             }
-            Err(reply) => Some(reply),
-        }
+        };
+        span.trace.scope(answer).await
     }
 
     async fn answer(&self, mut message: Message<'_>) -> Option<String> {
@@ -131,7 +142,7 @@ impl Session {
                 tokio::task::yield_now().await;
             }
             let client = self.client.lock().clone();
-            return Some(call.answer(&self.gateway, &Sender { identity, client, traceparent: None }).await);
+            return Some(call.answer(&self.gateway, &identity, &client).await);
         }
         if let Some(name) = message.client_name() {
             name.clone_into(&mut self.client.lock());

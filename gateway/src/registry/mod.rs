@@ -6,12 +6,13 @@ pub mod schema;
 mod toolsets;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mdhive_proto::{Caller, Error, Kind, Result, Scope, pb};
 use mdhive_runtime::Call;
+use mdhive_runtime::telemetry::{KeyValue, metrics};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -135,7 +136,7 @@ impl Gateway {
     /// Runs one tool for whoever started the process, with no deadline to speak of.
     pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<String> {
         let identity = self.identities.local(Scope::EVERY).await?;
-        let call = identity.call("mdhive call", None).with_timeout(Duration::from_secs(24 * 3600));
+        let call = identity.call("mdhive call").with_timeout(Duration::from_secs(24 * 3600));
         self.call_tool(&identity, call, self.tool(name)?, arguments).await
     }
 
@@ -151,7 +152,10 @@ impl Gateway {
         let (path, vault) = (text("path"), text("vault"));
         let work =
             std::panic::AssertUnwindSafe(self.run_tool(identity, &call, tool, arguments)).catch_unwind();
-        work.await.unwrap_or_else(|_| Err(Error::internal("a tool panicked"))).inspect_err(|error| {
+        let began = Instant::now();
+        let result = work.await.unwrap_or_else(|_| Err(Error::internal("a tool panicked")));
+        self.observe(&call, tool, began.elapsed(), result.as_ref().err());
+        result.inspect_err(|error| {
             if error.kind() == Kind::NotFound {
                 // The vault may have been deleted, and another given its name.
                 identity.vaults.lock().clear();
@@ -164,6 +168,24 @@ impl Gateway {
                 });
             }
         })
+    }
+
+    fn observe(&self, call: &Call, tool: &Declared, took: Duration, error: Option<&Error>) {
+        let (name, outcome) = (tool.about.name, error.map(failure::kind_name));
+        outcome.inspect(|kind| call.trace.fail(kind));
+        metrics::record(|metrics| {
+            let labels = [("mcp.method.name", "tools/call"), ("gen_ai.tool.name", name)]
+                .into_iter()
+                .chain(outcome.map(|kind| ("error.type", kind)));
+            metrics.tool_calls.record(
+                took.as_secs_f64(),
+                &labels.map(|(key, value)| KeyValue::new(key, value)).collect::<Vec<_>>(),
+            );
+        });
+        if took >= self.slow_call {
+            let (tenant, outcome) = (call.caller.tenant.as_str(), outcome.unwrap_or("ok"));
+            tracing::warn!(tool = name, tenant, outcome, milliseconds = took.as_millis() as u64, "slow call");
+        }
     }
 
     async fn run_tool(
@@ -185,6 +207,7 @@ impl Gateway {
             }
             vault => vault?,
         };
+        let call = &Call { vault: vault.id, ..call.clone() };
         let result =
             (tool.run)(&Context { gateway: self, services: &self.services, call, vault }, arguments).await?;
         if result.len() * 3 > reply::LARGEST

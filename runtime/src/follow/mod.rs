@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use mdhive_proto::pb::store_client::StoreClient;
 use mdhive_proto::{Access, Error, Kind, Result, pb};
@@ -23,6 +23,7 @@ pub use self::cache::{load_cache, save_cache};
 pub use self::feed::Feed;
 use self::feed::Progress;
 pub use self::slot::Slot;
+use crate::telemetry::{KeyValue, metrics};
 use crate::{Call, Channel, blocking, blocking_if, sized};
 
 /// Each open index holds a descriptor and some mappings.
@@ -63,6 +64,8 @@ struct Followed<I> {
     index: Mutex<Option<Arc<I>>>,
     last_used: AtomicU64,
     progress: Arc<Progress>,
+    /// When the last rebuild that succeeded began. Held during one.
+    rebuilt: tokio::sync::Mutex<Option<Instant>>,
 }
 
 #[derive(Default)]
@@ -106,8 +109,15 @@ impl<I: Index> Follower<I> {
 
     /// Builds a new index beside the old one, which serves until the new one is swapped in.
     pub async fn rebuild(self: &Arc<Self>, call: &Call, vault: i64) -> Result<()> {
+        let asked = Instant::now();
         self.current(call, vault).await?;
         let followed = self.followed(vault);
+        // Calls that wait together share the next rebuild.
+        let mut rebuilt = followed.rebuilt.lock().await;
+        let began = Instant::now();
+        if rebuilt.is_some_and(|last| last > asked) {
+            return Ok(());
+        }
         let index = blocking(|| Slot::fresh(&self.dir(vault)).and_then(I::open).map(Arc::new))?;
         let built = async {
             let first = feed::ask(&self.store, call, vault, index.position()).await?;
@@ -119,6 +129,7 @@ impl<I: Index> Follower<I> {
         turn.answered = 0;
         let old = followed.index.lock().replace(index);
         old.inspect(|old| old.slot().discard());
+        *rebuilt = Some(began);
         Ok(())
     }
 
@@ -175,6 +186,7 @@ impl<I: Index> Follower<I> {
             index: Mutex::new(None),
             last_used: AtomicU64::new(0),
             progress: Arc::default(),
+            rebuilt: tokio::sync::Mutex::default(),
         };
         let followed = self.vaults.lock().entry(id).or_insert_with(|| Arc::new(new())).clone();
         followed.last_used.store(self.clock.fetch_add(1, Ordering::Relaxed), Ordering::Relaxed);
@@ -185,6 +197,11 @@ impl<I: Index> Follower<I> {
         let sent_before_arrival = followed.questions_sent.load(Ordering::SeqCst);
         let turn = followed.turn.clone().lock_owned().await;
         let open = followed.index.lock().clone();
+        let labels = [
+            KeyValue::new("index", I::NAME),
+            KeyValue::new("result", if open.is_some() { "hit" } else { "miss" }),
+        ];
+        metrics::record(|metrics| metrics.cache_lookups.add(1, &labels));
         let Some(index) = open else { return self.in_background(call, followed, turn, None).await };
         if turn.answered > sent_before_arrival {
             return Ok(Current { index, tenant: turn.tenant.clone() });
@@ -269,7 +286,11 @@ impl<I: Index> Follower<I> {
         }
         if reply.more || !reply.entries.is_empty() {
             let mut feed = Feed::new(self.store.clone(), call, followed.id, reply, followed.progress.clone());
+            let began = Instant::now();
             let applied = index.apply(&mut feed);
+            metrics::record(|metrics| {
+                metrics.index_lag.record(began.elapsed().as_secs_f64(), &[KeyValue::new("index", I::NAME)])
+            });
             followed.progress.reset();
             applied?;
         }
@@ -305,6 +326,10 @@ impl<I: Index> Follower<I> {
             memory = memory.saturating_sub(memory_of(&oldest));
             closed.push(oldest);
         }
+        metrics::record(|metrics| {
+            metrics.cache_memory.record(memory as u64, &[KeyValue::new("index", I::NAME)]);
+            metrics.cache_vaults.record(vaults.len() as u64, &[KeyValue::new("index", I::NAME)]);
+        });
         // Freeing them takes time that other vaults should not wait for.
         drop(vaults);
     }

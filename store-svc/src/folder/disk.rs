@@ -105,19 +105,22 @@ impl Root {
     }
 }
 
-/// Adds `name` to `dir`, decomposed if only that spelling exists, as macOS and its sync tools leave it.
+/// Adds `name` to `dir`, in its other Unicode form if only that exists, as macOS and sync tools leave it.
 fn enter(dir: &mut PathBuf, name: &str) -> io::Result<Option<Metadata>> {
     dir.push(name);
     let found = if_present(fs::symlink_metadata(&dir))?;
-    if found.is_some() || unicode_normalization::is_nfd(name) {
+    if found.is_some() || name.is_ascii() {
         return Ok(found);
     }
-    let decomposed = dir.with_file_name(name.nfd().collect::<String>());
-    let found = fs::symlink_metadata(&decomposed).ok();
-    if found.is_some() {
-        *dir = decomposed;
+    for other in
+        [name.nfc().collect::<String>(), name.nfd().collect()].into_iter().filter(|other| other != name)
+    {
+        if let Ok(found) = fs::symlink_metadata(dir.with_file_name(&other)) {
+            dir.set_file_name(other);
+            return Ok(Some(found));
+        }
     }
-    Ok(found)
+    Ok(None)
 }
 
 fn has_true_case(on_disk: &Path, name: &str) -> bool {

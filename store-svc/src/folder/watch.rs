@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
 use mdhive_proto::{Result, is_within};
-use notify::event::EventKindMask;
+use notify::event::{EventKind, EventKindMask, ModifyKind};
 use notify::{Config, Event, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::scan::Depth;
@@ -25,22 +25,19 @@ type Events = notify::Result<Event>;
 impl Folder {
     pub(super) fn watch(&self, keep_watching: bool) {
         let (sender, events) = channel();
-        let mut watcher = None;
         let mut warned = false;
         loop {
             // Before the scan, so that nothing falls between them.
-            if keep_watching && watcher.is_none() {
-                let started = self.start_watcher(sender.clone());
-                if let Err(error) = &started
-                    && !std::mem::replace(&mut warned, true)
-                {
-                    tracing::warn!(
-                        "cannot watch {}, so it is scanned every 2 seconds: {error}",
-                        self.vault.about.name
-                    );
-                }
-                watcher = started.ok();
+            let started = keep_watching.then(|| self.start_watcher(sender.clone()));
+            if let Some(Err(error)) = &started
+                && !std::mem::replace(&mut warned, true)
+            {
+                tracing::warn!(
+                    "cannot watch {}, so it is scanned every 2 seconds: {error}",
+                    self.vault.about.name
+                );
             }
+            let watcher = started.and_then(Result::ok);
             let mut well = self.report(self.scan(&[String::new()], Depth::Metadata));
             if !keep_watching {
                 return;
@@ -50,9 +47,7 @@ impl Folder {
                 well = parts.is_empty() || self.report(self.scan(&parts, Depth::Metadata));
             }
             // The root may be another directory by now.
-            if !well || Instant::now() < next_scan {
-                watcher = None;
-            }
+            drop(watcher);
             if !well {
                 drop(events.recv_timeout(POLL));
             }
@@ -90,7 +85,9 @@ impl Folder {
             let seen = event?.ok().filter(|event| !event.need_rescan())?;
             for part in seen.paths.iter().filter_map(|path| self.root.spell(path)) {
                 let is_root = part.is_empty();
-                if is_root && (seen.kind.is_remove() || !self.root.dir().is_dir()) || parts.len() > MAX_PARTS
+                if is_root
+                    && (seen.kind.is_remove() || matches!(seen.kind, EventKind::Modify(ModifyKind::Name(_))))
+                    || parts.len() > MAX_PARTS
                 {
                     return None;
                 }

@@ -104,7 +104,7 @@ impl Folder {
             staged.new_dirs.clear();
             let swaps = std::mem::take(&mut staged.swaps);
             drop(staged);
-            job.end(self.publish(turn, &plan.versions, &swaps).map(|()| plan.receipt()));
+            job.end(self.publish(turn, job, &plan.versions, &swaps).map(|()| plan.receipt()));
         }
         Ok(())
     }
@@ -164,7 +164,7 @@ impl Folder {
         }
     }
 
-    fn publish(&self, turn: &Turn, versions: &[Version], swaps: &[Swap]) -> Result<()> {
+    fn publish(&self, turn: &Turn, job: &Job, versions: &[Version], swaps: &[Swap]) -> Result<()> {
         let mut overtaken = Vec::new();
         let mut outcome = Ok(());
         for (version, swap) in versions.iter().zip(swaps) {
@@ -180,13 +180,14 @@ impl Folder {
             }
         }
         if let Some(path) = overtaken.first() {
+            if let Some(key) = &job.request.key {
+                self.vault.write(|log| crate::idempotency::forget(log, &job.call.caller.subject, key))?;
+            }
             self.reconcile_strictly(turn, &overtaken)?;
             let error = Error::conflict(format!(
                 "another program saved {path} at the same moment, and its text stands"
             ));
-            return Err(error
-                .at(path)
-                .hint("Read the note again, and repeat the edit with a new idempotency_key if any."));
+            return Err(error.at(path).hint("Read the note again, and redo the edit on that text."));
         }
         outcome
     }

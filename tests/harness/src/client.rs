@@ -129,6 +129,16 @@ impl Http {
 
     /// `headers` replace the usual ones.
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &str) -> HttpReply {
+        self.try_send(method, path, headers, body).unwrap()
+    }
+
+    pub fn try_send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Result<HttpReply, ureq::Error> {
         let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));
         let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
         let usual = [("content-type", "application/json"), ("accept", "application/json, text/event-stream")];
@@ -140,12 +150,12 @@ impl Http {
             }
         }
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (parts, mut body) = self.agent.run(request.body(body).unwrap()).unwrap().into_parts();
-        HttpReply {
+        let (parts, mut body) = self.agent.run(request.body(body)?)?.into_parts();
+        Ok(HttpReply {
             status: parts.status.as_u16(),
-            body: body.with_config().read_to_string().unwrap(),
+            body: body.with_config().read_to_string()?,
             headers: parts.headers,
-        }
+        })
     }
 
     pub fn post(&self, message: &str) -> HttpReply {

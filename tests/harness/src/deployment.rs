@@ -1,31 +1,39 @@
-//! mdhive as one process or five, with a data directory of its own.
+//! mdhive as one process, five or ten, with data of its own.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Client, Http, Process, Stdio};
+use crate::{Client, Database, Http, Process, Stdio, free_port};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wiring {
     Stdio,
     Http,
     Cluster,
+    /// Two replicas of every role on PostgreSQL, so hosted vaults only.
+    Replicated,
 }
 
 pub struct Deployment {
-    /// By role. One process is the `gateway`.
+    /// By name: a role, or a role and a number such as `store-2`. One process is the `gateway`.
     pub processes: BTreeMap<String, Process>,
     pub wiring: Wiring,
+    pub database: Option<Database>,
+    /// For every process started from now on.
+    pub env: BTreeMap<String, String>,
     binary: PathBuf,
     vault_flags: Vec<String>,
     gateway_flags: Vec<String>,
     addresses: BTreeMap<String, String>,
     stdio: Option<Stdio>,
-    http: Option<Http>,
+    /// Calls go to each in turn.
+    gateways: Vec<Http>,
+    calls: AtomicUsize,
     home: TempDir,
 }
 
@@ -33,20 +41,25 @@ impl Deployment {
     /// Accepted with every scope but `kb:admin`, in the tenant `local`.
     pub const TOKEN: &str = "a-token-from-the-environment";
     pub const OPERATOR: &str = "the-operator-s-token";
+    pub const ROLES: [&str; 5] = ["store", "auth", "search", "graph", "gateway"];
 
     /// Nothing runs yet. With no `vaults`, hosted ones are served.
     pub fn new(binary: &str, wiring: Wiring, vaults: &[&str], gateway_flags: &[&str]) -> Self {
         let home = TempDir::new().unwrap();
         std::fs::write(home.path().join("operator"), Self::OPERATOR).unwrap();
+        let names = Self::ROLES.into_iter().flat_map(|role| [role.to_owned(), format!("{role}-2")]);
         Self {
             processes: BTreeMap::new(),
             wiring,
+            database: (wiring == Wiring::Replicated).then(Database::empty),
+            env: BTreeMap::new(),
             binary: binary.into(),
             vault_flags: vaults.iter().flat_map(|vault| ["--vault", vault]).map(str::to_owned).collect(),
             gateway_flags: gateway_flags.iter().map(|&flag| flag.to_owned()).collect(),
-            addresses: BTreeMap::new(),
+            addresses: names.map(|name| (name, format!("127.0.0.1:{}", free_port()))).collect(),
             stdio: None,
-            http: None,
+            gateways: Vec::new(),
+            calls: AtomicUsize::new(0),
             home,
         }
     }
@@ -59,7 +72,11 @@ impl Deployment {
         self.home().join("data")
     }
 
-    /// The binary, with this deployment's data directory and secrets and nothing else from the environment.
+    pub fn set_env(&mut self, name: &str, value: &str) {
+        self.env.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// The binary, with this deployment's data and secrets and nothing else from the environment.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
         command
@@ -71,6 +88,9 @@ impl Deployment {
             .env("MDHIVE_TOKEN", Self::TOKEN)
             .env("MDHIVE_OPERATOR_TOKEN_FILE", self.home().join("operator"));
         command.env("MDHIVE_CLUSTER_SECRET", "the cluster's secret").env("MDHIVE_RATE_LIMIT_RPS", "0");
+        command
+            .envs(self.database.iter().map(|database| ("MDHIVE_DATABASE", database.url())))
+            .envs(&self.env);
         command
     }
 
@@ -97,6 +117,12 @@ impl Deployment {
         self
     }
 
+    fn replicas(&self, role: &str) -> Vec<String> {
+        [role.to_owned(), format!("{role}-2")][..if self.wiring == Wiring::Replicated { 2 } else { 1 }]
+            .to_vec()
+    }
+
+    /// Starts every process at the same moment, as a cluster would.
     pub fn start(&mut self) {
         if self.wiring == Wiring::Stdio {
             let mut process =
@@ -105,50 +131,58 @@ impl Deployment {
             self.processes.insert("gateway".to_owned(), process);
             return;
         }
-        if self.wiring == Wiring::Cluster {
-            ["store", "auth", "search", "graph"].into_iter().for_each(|role| drop(self.start_role(role)));
-        }
-        self.http = Some(self.start_role("gateway"));
+        let roles = if self.wiring == Wiring::Http { &["gateway"][..] } else { &Self::ROLES };
+        self.processes = roles
+            .iter()
+            .flat_map(|role| self.replicas(role))
+            .map(|name| (name.clone(), self.launch(&name)))
+            .collect();
+        self.processes.values_mut().for_each(|process| drop(process.address()));
+        self.gateways = self
+            .replicas("gateway")
+            .iter()
+            .map(|name| Http::new(self.address(name), Some(Self::TOKEN)))
+            .collect();
     }
 
-    /// Starts a role, on its earlier address if it had one. `gateway-2` is one more gateway.
-    pub fn start_role(&mut self, name: &str) -> Http {
+    fn launch(&self, name: &str) -> Process {
         let role = name.split('-').next().unwrap();
         let mut command = self.command();
-        let peers = |roles: &[&str]| {
-            roles
-                .iter()
-                .flat_map(|role| [format!("--{role}"), self.addresses[*role].clone()])
-                .collect::<Vec<_>>()
+        let addresses =
+            |role| self.replicas(role).iter().map(|name| self.address(name)).collect::<Vec<_>>().join(",");
+        let peers = |roles: &[&'static str]| {
+            roles.iter().flat_map(|role| [format!("--{role}"), addresses(role)]).collect::<Vec<_>>()
         };
-        match (self.wiring, role) {
-            (Wiring::Cluster, "gateway") => {
-                command.arg(role).args(peers(&["store", "search", "graph", "auth"])).args(&self.gateway_flags)
-            }
-            (_, "gateway") => {
+        match role {
+            "gateway" if self.wiring == Wiring::Http => {
                 command.args(["--transport", "http"]).args(&self.vault_flags).args(&self.gateway_flags)
             }
-            (_, "store") => command.arg(role).args(&self.vault_flags),
-            (_, "auth") => command.arg(role),
+            "gateway" => {
+                command.arg(role).args(peers(&["store", "search", "graph", "auth"])).args(&self.gateway_flags)
+            }
+            "store" => command.arg(role).args(&self.vault_flags),
+            "auth" => command.arg(role),
             _ => command.arg(role).args(peers(&["store"])),
         };
-        let mut process = Process::start(
-            command.args(["--bind", self.addresses.get(name).map_or("127.0.0.1:0", String::as_str)]),
-        );
+        Process::start(command.args(["--bind", self.address(name)]))
+    }
+
+    /// Starts one process, in place of any of that name. The client is for a gateway.
+    pub fn start_role(&mut self, name: &str) -> Http {
+        self.processes.remove(name);
+        let mut process = self.launch(name);
         let address = process.address();
         self.processes.insert(name.to_owned(), process);
-        self.addresses.insert(name.to_owned(), address.clone());
         Http::new(&address, Some(Self::TOKEN))
     }
 
-    pub fn address(&self, role: &str) -> &str {
-        &self.addresses[role]
+    pub fn address(&self, name: &str) -> &str {
+        &self.addresses[name]
     }
 
     /// Kills every process, as a crash would.
     pub fn stop(&mut self) {
         self.processes.clear();
-        self.addresses.clear();
     }
 
     pub fn restart(&mut self) {
@@ -157,7 +191,7 @@ impl Deployment {
     }
 
     pub fn http(&self) -> &Http {
-        self.http.as_ref().expect("this wiring has no HTTP")
+        &self.gateways[self.calls.fetch_add(1, Ordering::Relaxed) % self.gateways.len()]
     }
 
     pub fn log(&self) -> String {

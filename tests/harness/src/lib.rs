@@ -3,9 +3,11 @@
 mod client;
 mod deployment;
 mod files;
+mod postgres;
 mod process;
 
 pub use client::{Client, Http, HttpReply, Stdio, request, tool_call};
 pub use deployment::{Deployment, Wiring};
 pub use files::{copy_tree, put, read_tree};
+pub use postgres::Database;
 pub use process::{Process, eventually, free_port, redis};

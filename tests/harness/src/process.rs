@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -49,8 +50,9 @@ impl Process {
     /// The address that an mdhive role says it listens on.
     pub fn address(&mut self) -> String {
         eventually("a server to listen", || {
-            let address =
-                self.log().lines().find_map(|line| Some(line.split_once(" listening on ")?.1.to_owned()));
+            let address = self.log().lines().find_map(|line| {
+                Some(line.split_once(" listening on ")?.1.trim_end_matches(['"', '}']).to_owned())
+            });
             assert!(
                 address.is_some() || self.child.try_wait().unwrap().is_none(),
                 "it ended: {}",
@@ -99,8 +101,12 @@ impl Drop for Process {
     }
 }
 
+/// From below the range that the system hands out, so that a port stays free while its server restarts.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+    let next =
+        || (10_000 + (std::process::id() % 100 * 200 + NEXT.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    std::iter::repeat_with(next).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 /// A Redis server on loopback that saves nothing.
