@@ -44,7 +44,7 @@ struct Place {
     /// Print the result as JSON
     #[arg(long, global = true, help_heading = "Options")]
     json: bool,
-    /// Delete without asking
+    /// On a terminal, `delete` asks first unless this is given
     #[arg(long, short, global = true, help_heading = "Options")]
     yes: bool,
 }
@@ -143,6 +143,9 @@ impl Client {
             let gateway = local.gateway_for_owner(DEFAULT_TENANT, false)?;
             return Ok(Self::Local(local, gateway));
         };
+        if !url.starts_with("http://") && !url.starts_with("https://") {
+            bail!("--url must start with http:// or https://");
+        }
         let from_file = place.token_file.as_ref().map(|file| {
             std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
         });

@@ -39,11 +39,14 @@ impl Local {
     pub fn start(storage: &Storage, folders: &Folders, cache_memory: u64) -> Result<Self> {
         let local = Self::with(storage, &store_config(storage, folders, true)?, cache_memory)?;
         let (search, graph) = (local.search.clone(), local.graph.clone());
+        let is_hosting = folders.vault.is_empty();
         tokio::spawn(async move {
             // Search is what most sessions start with, so it gets every core first.
             search.warm_up().await;
             graph.warm_up().await;
-            tokio::join!(search.keep_erasing(), graph.keep_erasing());
+            if is_hosting {
+                tokio::join!(search.keep_erasing(), graph.keep_erasing());
+            }
         });
         Ok(local)
     }

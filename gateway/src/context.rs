@@ -56,6 +56,6 @@ pub async fn find_vault(
         (None, false) => Error::invalid("`vault` is needed, because the caller has several"),
     };
     Err(error
-        .hint("Ask an administrator for a vault, or for a grant to one.")
+        .hint("For a folder, start mdhive with --vault DIR. On a hosted server, ask for a grant to a vault.")
         .candidates("Pass `vault` as one of", names))
 }

@@ -76,6 +76,12 @@ impl Note {
             note.read_properties(&frontmatter);
             note.frontmatter = Some(frontmatter);
         }
+        if !text.contains('\n') && text.contains('\r') {
+            note.warnings.push(
+                "its lines end in CR alone, so any frontmatter reads as text; save it with LF or CRLF"
+                    .to_owned(),
+            );
+        }
         body::read(&mut note, text, start);
         note.hide_drawing(text);
         note

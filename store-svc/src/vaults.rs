@@ -33,8 +33,8 @@ fn about(row: &Row) -> Result<pb::Vault> {
     })
 }
 
-/// A folder is known by its canonical path; its name is only an alias.
-fn register_folder(db: &Db, tenant: &str, name: &str, root: &Path) -> Result<pb::Vault> {
+/// A folder is known by its canonical path. Admin commands call it by the name that a server last gave it.
+fn register_folder(db: &Db, tenant: &str, name: &str, root: &Path, renames: bool) -> Result<pb::Vault> {
     let root = root.to_string_lossy();
     let find = |tx: &Tx| {
         tx.first(
@@ -44,7 +44,7 @@ fn register_folder(db: &Db, tenant: &str, name: &str, root: &Path) -> Result<pb:
         )
     };
     let found = match db.read(find)? {
-        Some(found) if found.name == name => Some(found),
+        Some(found) if found.name == name || !renames => Some(pb::Vault { name: name.to_owned(), ..found }),
         _ => db.write(|tx| {
             let sql = "INSERT INTO vaults (id, tenant, name, root, handle_key) VALUES (?1, ?2, ?3, ?4, ?5)
                        ON CONFLICT (tenant, root) DO UPDATE SET name = ?3";
@@ -69,7 +69,7 @@ impl Store {
         let mut folders = Vec::new();
         for (name, root) in &config.folders {
             private_dir(&locks).map_err(Error::internal)?;
-            let about = register_folder(&db, &config.tenant, name, root)?;
+            let about = register_folder(&db, &config.tenant, name, root, config.watch)?;
             let vault = Arc::new(Vault { db: db.clone(), tenant: config.tenant.clone(), about });
             folders.push(Folder::serve(vault, root, &locks, config.watch)?);
         }

@@ -58,6 +58,12 @@ fn several_vaults_are_served_and_the_first_is_the_default() {
             deployment.call("kb_search", json!({"query": "heron", "vault": "two"}))["results"][0]["page_path"],
             "two.md"
         );
+        deployment.run(&["call", "kb_vault_info", "--vault", vaults[0].trim_start_matches("work=")]);
+        assert_eq!(texts(&deployment.admin("vault list")["vaults"], "name"), ["two", "work"]);
+        assert_mentions(
+            &String::from_utf8_lossy(&deployment.run(&["vault", "export", "work", "out"]).stderr),
+            &["folder vault"],
+        );
         let other = deployment.run(&["call", "kb_vault_info", "--vault", &vaults[1]]);
         assert_eq!(serde_json::from_slice::<Value>(&other.stdout).unwrap()["vaults"], json!(["two"]));
     }

@@ -54,6 +54,7 @@ fn a_token_file_gives_scopes_and_is_read_again() {
         let offered =
             |client: &Http| client.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len();
         assert_eq!([&reader, &finder, &nothing].map(offered), [7, 10, 0]);
+        assert_eq!(offered(&world.client("--read /")), 11);
         let refusal = reader.post(&tool_call("kb_delete_page", json!({"path": "a.md"})));
         assert_eq!((refusal.status, &refusal.json()["error"]["code"]), (403, &json!(-32005)));
         let smuggled = format!("[{},{}]", read(), tool_call("kb_delete_page", json!({"path": "a.md"})));
@@ -93,7 +94,7 @@ fn a_body_past_the_limit_is_refused_by_name() {
     on_http(&["--max-body", "4096"], |world| {
         let reply = world
             .http()
-            .post(&tool_call("kb_write_page", json!({"path": "a.md", "content": "x".repeat(5000)})));
+            .post(&tool_call("kb_write_page", json!({"path": "a.md", "content": "x".repeat(12 << 20)})));
         assert_eq!((reply.status, world.on_disk("a.md").as_str()), (413, "lantern"));
         assert_mentions(&reply.body, &["4096", "--max-body"]);
     });

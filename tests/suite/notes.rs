@@ -67,6 +67,8 @@ fn other_encodings_are_read_with_a_warning_and_never_damaged() {
         let (latin, before) = (world.read("Latin.md"), world.tree());
         assert_mentions(&latin["warnings"], &["UTF-8"]);
         assert_eq!(world.read("Wide.md")["content"], "# Möwe\ngull\n");
+        assert_mentions(&world.write("Mac.md", "---\rk: 1\r---\r")["warnings"], &["CR alone"]);
+        world.call("kb_delete_page", json!({"path": "Mac.md"}));
         assert_eq!(world.matches("gull"), ["Latin.md", "Wide.md"]);
         for path in ["Latin.md", "Wide.md"] {
             world.refused("InvalidArgs", "kb_add_tag", json!({"path": path, "tag": "x"}));

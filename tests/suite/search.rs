@@ -11,8 +11,9 @@ fn punctuation_and_operators_mean_what_people_expect() {
         ("k/d.md", "kettle of copper #tea/green Crème\n"),
     ];
     let (a, b, c, d) = ("a.md", "b.md", "k/c.md", "k/d.md");
-    let cases: [(&str, &[&str]); 24] = [
+    let cases: [(&str, &[&str]); 25] = [
         ("ZX -only", &[a]),
+        ("ZX NOT only", &[a]),
         ("\"only", &[b]),
         ("only OR", &[b]),
         ("(", &[]),

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mdhive_proto::{Caller, Error, Result, Scope, limits, pb};
+use mdhive_proto::{Caller, Error, Kind, Result, Scope, limits, pb};
 use mdhive_runtime::Call;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -186,9 +186,19 @@ impl Admin<'_> {
         Ok(self.services.store().list_vaults(self.request(request)).await?.into_inner().vaults)
     }
 
+    async fn find_hosted(&self, name: &str) -> Result<i64> {
+        let vault = self.find_vault(name).await?;
+        let is_folder = || {
+            Error::invalid(format!("{name} is a folder vault"))
+                .hint("Copy files to or from its folder, or choose another name.")
+        };
+        if vault.is_folder { Err(is_folder()) } else { Ok(vault.id) }
+    }
+
     async fn find_vault(&self, name: &str) -> Result<pb::Vault> {
         let mut found = self.vaults(name).await?;
-        found.retain(|vault| vault.name == name);
+        let has_hosted = found.iter().any(|vault| !vault.is_folder);
+        found.retain(|vault| vault.name == name && !(has_hosted && vault.is_folder));
         match (found.pop(), found.is_empty()) {
             (Some(vault), true) => Ok(vault),
             (Some(_), false) => Err(Error::conflict(format!("several folders have been served as {name}"))
@@ -227,12 +237,16 @@ impl Gateway {
                 false => (command.run)(&mut admin, arguments).await,
             };
         let outcome = result.as_ref().map_or_else(failure::kind_name, |_| "ok");
+        let vault = if command.name.starts_with("vault ") { admin.object.clone() } else { String::new() };
         let event = pb::AuditEvent {
+            vault,
             tenant: admin.tenant,
             path: admin.object,
             ..call.audit_event(command.name, outcome)
         };
         match &result {
+            // Looking for something that is not there is no refusal.
+            Err(error) if error.kind() == Kind::NotFound && !command.changes => {}
             Err(_) => self.audit.record_soon(event),
             // The store has recorded an upload with its change.
             Ok(_) if command.command_line.is_none() && event.path.is_empty() => {}

@@ -78,10 +78,8 @@ impl Command for ListFiles {
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Files> {
         admin.enter(self.tenant.as_deref()).await?;
-        let request = admin.request(pb::ManifestRequest {
-            vault: admin.find_vault(&self.name).await?.id,
-            after: self.after,
-        });
+        let request = admin
+            .request(pb::ManifestRequest { vault: admin.find_hosted(&self.name).await?, after: self.after });
         let mut store = admin.services.store();
         let page =
             if self.with_bodies { store.export(request).await? } else { store.manifest(request).await? }
@@ -133,7 +131,7 @@ impl Command for PutFiles {
             Ok(pb::Transferred { path, is_folder, modified, body, delete, ..pb::Transferred::default() })
         };
         let files = blocking(|| self.files.into_iter().map(read).collect::<Result<_>>())?;
-        let request = pb::Files { vault: admin.find_vault(&self.name).await?.id, files, next: 0 };
+        let request = pb::Files { vault: admin.find_hosted(&self.name).await?, files, next: 0 };
         Ok(Stored {
             change: admin.services.store().import(admin.request(request)).await?.into_inner().change,
         })

@@ -14,6 +14,7 @@ use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
+use futures_util::StreamExt;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
 use ipnet::IpNet;
@@ -31,6 +32,7 @@ use crate::{Gateway, error_json, failure};
 
 const HEALTH_TIMEOUT: Duration = Duration::from_secs(1);
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(2);
 /// A client that ignores `Retry-After` and asks again at once is slowed by this much.
 const REFUSAL_DELAY: Duration = Duration::from_millis(10);
 
@@ -153,7 +155,10 @@ impl Routes {
         let Server { gateway, options, .. } = &*self.server;
         if let Err(error) = origin::check(options, &request) {
             gateway.audit.record_soon(anonymous_event(&error, String::new()));
-            return refusal(&Value::Null, &error);
+            return json_response(
+                StatusCode::FORBIDDEN,
+                failure::rpc_error(&Value::Null, error_json(&error)),
+            );
         }
         // A known token has buckets of its own, so a flood from its address cannot shut it out.
         let is_stranger = self.limited.is_some()
@@ -229,12 +234,25 @@ impl Server {
 async fn read_body(parts: &Parts, body: Body, limit: u64, hint: &str) -> Result<Bytes, Response> {
     let declared =
         header_text(&parts.headers, "content-length").and_then(|length| length.parse::<u64>().ok());
-    if declared.is_none_or(|length| length <= limit)
-        && let Ok(Ok(bytes)) =
-            tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit as usize)).await
-    {
-        return Ok(bytes);
+    let mut chunks = body.into_data_stream();
+    if declared.is_none_or(|length| length <= limit) {
+        let read = async {
+            let mut bytes = Vec::new();
+            while let Some(chunk) = chunks.next().await {
+                bytes.extend_from_slice(
+                    &chunk.ok().filter(|chunk| (bytes.len() + chunk.len()) as u64 <= limit)?,
+                );
+            }
+            Some(bytes)
+        };
+        if let Ok(Some(bytes)) = tokio::time::timeout(BODY_TIMEOUT, read).await {
+            return Ok(bytes.into());
+        }
     }
+    // Closing on a client that is still sending would show it a broken pipe, not the refusal.
+    tokio::spawn(tokio::time::timeout(DISCARD_TIMEOUT, async move {
+        while let Some(Ok(_)) = chunks.next().await {}
+    }));
     let size = if limit.is_multiple_of(1 << 20) {
         format!("{} MiB ({limit} bytes)", limit >> 20)
     } else {

@@ -107,7 +107,9 @@ impl Declared {
 
 impl Gateway {
     pub(crate) fn tools_for(&self, caller: &Caller) -> impl Iterator<Item = &'static Declared> {
-        tools::ALL.iter().filter(|tool| self.toolsets.has(tool.about.toolset) && caller.has(tool.about.needs))
+        let may_write = caller.grants.iter().any(|grant| !grant.write.is_empty());
+        let may_use = move |tool: &Declared| caller.has(tool.about.needs) && (may_write || !tool.writes());
+        tools::ALL.iter().filter(move |tool| self.toolsets.has(tool.about.toolset) && may_use(tool))
     }
 
     pub(crate) fn tool(&self, name: &str) -> Result<&'static Declared> {
@@ -161,6 +163,8 @@ impl Gateway {
                 identity.vaults.lock().clear();
             }
             if tool.writes() || error.kind() == Kind::ScopesDenied {
+                let only_vault = || identity.vaults.lock().get(&None).map(|only| only.name.clone());
+                let vault = if vault.is_empty() { only_vault().unwrap_or_default() } else { vault };
                 self.audit.record_soon(pb::AuditEvent {
                     path,
                     vault,

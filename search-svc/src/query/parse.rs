@@ -107,6 +107,7 @@ fn next_token(text: &str) -> Option<(Token<'_>, &str)> {
         _ => match value(text) {
             (quoted, rest) if text.starts_with(QUOTES) => (Token::Quoted(quoted), rest),
             ("AND", rest) => (Token::And, rest),
+            ("NOT", rest) => (Token::Sign(Need::Not), rest),
             ("OR", rest) => (Token::Or, rest),
             (bare, rest) => (Token::Bare(bare), rest),
         },
