@@ -112,9 +112,9 @@ pub async fn run(noun: &str, matches: &ArgMatches) -> Result<ExitCode> {
 async fn run_declared(client: &Client, place: &Place, name: &str, matches: &ArgMatches) -> Result<Value> {
     let arguments =
         (admin::find(name)?.command_line.as_ref().context("this command has no flags")?.read_flags)(matches)?;
-    let deletes = name.ends_with(" delete");
+    let deletes = name.ends_with(" delete") || name == "vault purge";
     if deletes && !place.yes && std::io::stdin().is_terminal() && std::io::stderr().is_terminal() {
-        let object = arguments["name"].as_str().unwrap_or_default();
+        let object = arguments["path"].as_str().or(arguments["name"].as_str()).unwrap_or_default();
         eprint!("This erases {object} and its history for good. Type its name to go on: ");
         if std::io::stdin().lines().next().transpose()?.as_deref().map(str::trim) != Some(object) {
             bail!("nothing was deleted");
@@ -135,12 +135,13 @@ pub enum Client {
 impl Client {
     fn open(place: &Place) -> Result<Self> {
         let Some(url) = &place.url else {
-            let folders = Folders { vault: Vec::new(), tenant: DEFAULT_TENANT.to_owned() };
+            let folders =
+                Folders { vault: Vec::new(), tenant: DEFAULT_TENANT.to_owned(), history_days: None };
             let local = Local::open(
                 &Storage { data_dir: place.data_dir.clone(), database: place.database.clone() },
                 &folders,
             )?;
-            let gateway = local.gateway_for_owner(DEFAULT_TENANT, false)?;
+            let gateway = local.gateway_for_owner(DEFAULT_TENANT, false, None)?;
             return Ok(Self::Local(local, gateway));
         };
         if !url.starts_with("http://") && !url.starts_with("https://") {

@@ -73,6 +73,15 @@ pub struct Folders {
     /// The tenant that owns the folders and the supplied tokens
     #[arg(long, env = "MDHIVE_TENANT", value_name = "T", default_value = DEFAULT_TENANT)]
     pub tenant: String,
+    /// Forget a version this many days after it was replaced [default: never]
+    #[arg(long, env = "MDHIVE_HISTORY_DAYS", value_name = "DAYS", value_parser = parse_days)]
+    pub history_days: Option<std::time::Duration>,
+}
+
+fn parse_days(text: &str) -> Result<std::time::Duration, &'static str> {
+    let days = text.parse::<f64>().ok().filter(|days| *days > 0.0 && *days < 1e6);
+    days.map(|days| std::time::Duration::from_secs_f64(days * 86_400.0))
+        .ok_or("give a number of days above 0, or leave it out to keep everything")
 }
 
 #[derive(Args)]
@@ -120,6 +129,9 @@ pub struct Front {
     /// Which tools to offer
     #[arg(long, env = "MDHIVE_TOOLSETS", value_name = "LIST|all", default_value = "default")]
     pub toolsets: Toolsets,
+    /// Decides what day @today is, such as Europe/Oslo [default: the system's]
+    #[arg(long, env = "MDHIVE_TIME_ZONE", value_name = "ZONE")]
+    pub time_zone: Option<String>,
     /// Log the tool calls that take this long
     #[arg(long, env = "MDHIVE_SLOW_CALL_MS", value_name = "MS", default_value_t = 1000)]
     pub slow_call_ms: u64,
@@ -214,6 +226,9 @@ pub struct Call {
     pub folders: Folders,
     #[command(flatten)]
     pub storage: Storage,
+    /// Decides what day @today is, such as Europe/Oslo [default: the system's]
+    #[arg(long, env = "MDHIVE_TIME_ZONE", value_name = "ZONE")]
+    pub time_zone: Option<String>,
     /// Refuse a tool that changes a note
     #[arg(long, env = "MDHIVE_READ_ONLY", value_parser = FalseyValueParser::new())]
     pub read_only: bool,

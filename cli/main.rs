@@ -79,7 +79,7 @@ async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
     Ok(code)
 }
 
-async fn call(Call { tool, json, storage, folders, read_only }: Call) -> Result<ExitCode> {
+async fn call(Call { tool, json, storage, folders, read_only, time_zone }: Call) -> Result<ExitCode> {
     let json = if json == "-" {
         std::io::read_to_string(std::io::stdin()).context("cannot read the arguments")?
     } else {
@@ -87,7 +87,8 @@ async fn call(Call { tool, json, storage, folders, read_only }: Call) -> Result<
     };
     let arguments = serde_json::from_str(json.trim_start_matches('\u{feff}'))
         .context(r#"the arguments must be one JSON object, such as '{"query": "ferry"}'"#)?;
-    let gateway = roles::Local::open(&storage, &folders)?.gateway_for_owner(&folders.tenant, read_only)?;
+    let gateway =
+        roles::Local::open(&storage, &folders)?.gateway_for_owner(&folders.tenant, read_only, time_zone)?;
     let result = gateway.call_locally(&tool, arguments).await;
     gateway.finish().await;
     let (shown, code) = match result {

@@ -26,6 +26,7 @@ fn store_config(storage: &Storage, given: &Folders, watch: bool) -> Result<mdhiv
         tenant: given.tenant.clone(),
         folders,
         watch,
+        keep_history: given.history_days,
     })
 }
 
@@ -68,7 +69,12 @@ impl Local {
     }
 
     /// A gateway that only this process calls.
-    pub fn gateway_for_owner(&self, tenant: &str, read_only: bool) -> Result<Arc<Gateway>> {
+    pub fn gateway_for_owner(
+        &self,
+        tenant: &str,
+        read_only: bool,
+        time_zone: Option<String>,
+    ) -> Result<Arc<Gateway>> {
         let (toolsets, limits, tokens) =
             (Toolsets::all(), LimitOptions::default(), SuppliedTokens::default());
         Ok(Gateway::new(
@@ -80,6 +86,7 @@ impl Local {
                 limits,
                 tokens,
                 slow_call: Duration::MAX,
+                time_zone,
             },
         )?)
     }

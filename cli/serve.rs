@@ -61,6 +61,7 @@ fn open(services: Services, tenant: &str, front: &Front) -> Result<Arc<Gateway>>
             limits,
             tokens,
             slow_call: Duration::from_millis(front.slow_call_ms),
+            time_zone: front.time_zone.clone(),
         },
     )?)
 }

@@ -16,9 +16,25 @@ pub struct Context<'a> {
     pub call: &'a Call,
     /// Its id is 0 for a tool that works without a vault, when none is meant.
     pub vault: Arc<pb::Vault>,
+    pub consent: Consent,
+    /// What a batch has read between its writes, by step.
+    pub reads: parking_lot::Mutex<std::collections::HashMap<usize, serde_json::Value>>,
 }
 
-impl Context<'_> {
+/// What the person at the client has said. It comes from the client itself, never from a tool's arguments.
+pub enum Consent {
+    Unavailable,
+    CanAsk,
+    /// To the question with this state.
+    Given(String),
+    Refused,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(gateway: &'a Gateway, call: &'a Call, vault: Arc<pb::Vault>, consent: Consent) -> Self {
+        Self { gateway, services: &gateway.services, call, vault, consent, reads: Default::default() }
+    }
+
     pub fn request<T>(&self, message: T) -> tonic::Request<T> {
         self.call.request(message)
     }

@@ -18,6 +18,13 @@ impl Handles {
         Self(Hmac::new_from_slice(&vault.handle_key).expect("HMAC takes a key of any length"))
     }
 
+    /// A signature over some texts, of which the first says what it is for.
+    pub fn seal(&self, parts: &[&str]) -> String {
+        let signed = serde_json::to_vec(parts).unwrap_or_default();
+        URL_SAFE_NO_PAD
+            .encode(&self.0.clone().chain_update(signed).finalize().into_bytes()[..2 * SIGNATURE_BYTES])
+    }
+
     pub fn sign(&self, revision: i64, first_line: u32, last_line: u32) -> String {
         let mut bytes = Vec::with_capacity(32);
         for number in [revision as u64, first_line.into(), last_line.saturating_sub(first_line).into()] {

@@ -6,6 +6,7 @@
 pub mod admin;
 mod audit;
 mod context;
+mod daily;
 mod edit;
 mod failure;
 mod handle;
@@ -22,7 +23,8 @@ mod tools;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mdhive_proto::Result;
+use jiff::tz::TimeZone;
+use mdhive_proto::{Error, Result};
 use mdhive_runtime::SuppliedTokens;
 
 pub use failure::{error_from_json, error_json};
@@ -39,6 +41,8 @@ pub struct Options {
     pub limits: LimitOptions,
     /// A tool call that takes longer is logged.
     pub slow_call: Duration,
+    /// An IANA name, which decides what day it is; the system's if `None`.
+    pub time_zone: Option<String>,
     pub tokens: SuppliedTokens,
 }
 
@@ -50,11 +54,19 @@ pub struct Gateway {
     edit_turns: edit::Turns,
     toolsets: Toolsets,
     slow_call: Duration,
+    time_zone: TimeZone,
 }
 
 impl Gateway {
     pub fn new(services: Services, options: Options) -> Result<Arc<Self>> {
+        let unknown =
+            |_| Error::invalid("--time-zone is not a known zone").hint("Give a name such as Europe/Oslo.");
         Ok(Arc::new(Self {
+            time_zone: options
+                .time_zone
+                .as_deref()
+                .map_or_else(|| Ok(TimeZone::try_system().unwrap_or(TimeZone::UTC)), TimeZone::get)
+                .map_err(unknown)?,
             identities: identity::Identities::new(
                 &services,
                 options.tenant,

@@ -30,9 +30,18 @@ pub fn refuse_other_file(raw: &str) -> Result<()> {
 /// The note now, or at a `revision` other than 0. A missing one has revision 0 if `may_be_absent`.
 pub async fn read(cx: &Context<'_>, raw: &str, revision: i64, may_be_absent: bool) -> Result<pb::File> {
     let read = async |path: VaultPath, may_be_absent| -> Result<pb::File> {
-        let request = pb::ReadRequest { vault: cx.vault.id, path: path.into(), revision, may_be_absent };
+        let request = pb::ReadRequest {
+            vault: cx.vault.id,
+            path: path.into(),
+            revision,
+            may_be_absent,
+            any_kind: false,
+        };
         Ok(cx.services.store().read(cx.request(request)).await?.into_inner())
     };
+    if let Some(day) = crate::daily::find(cx, raw).await? {
+        return read(note_path(&day.path)?, may_be_absent).await;
+    }
     // Spaces around a path are a slip, unless a file really has them.
     if raw != raw.trim_start_matches(' ')
         && let Ok(file) = read(note_path(raw)?, false).await
@@ -40,4 +49,16 @@ pub async fn read(cx: &Context<'_>, raw: &str, revision: i64, may_be_absent: boo
         return Ok(file);
     }
     read(note_path(raw.trim_start_matches(' '))?, may_be_absent).await
+}
+
+/// Any file at exactly this path. One that is missing, or deleted at that revision, has revision 0.
+pub async fn read_exactly(cx: &Context<'_>, path: &str, revision: i64) -> Result<pb::File> {
+    let request = pb::ReadRequest {
+        vault: cx.vault.id,
+        path: path.to_owned(),
+        revision,
+        may_be_absent: true,
+        any_kind: true,
+    };
+    Ok(cx.services.store().read(cx.request(request)).await?.into_inner())
 }

@@ -145,6 +145,10 @@ impl Graph {
         self.names.get(&key).map_or(&[], |name| &name.linkers)
     }
 
+    pub fn namesakes(&self, key: u64) -> &[Id] {
+        self.names.get(&key).map_or(&[], |name| &name.files)
+    }
+
     /// Whether many files have this name, as `index.md` may.
     pub fn is_common(&self, key: u64) -> bool {
         self.names.get(&key).is_some_and(|name| name.files.len() > 4)

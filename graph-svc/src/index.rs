@@ -26,7 +26,7 @@ pub struct GraphIndex {
 pub(crate) struct State {
     pub graph: Graph,
     pub indexed_at: i64,
-    position: pb::Position,
+    pub position: pb::Position,
 }
 
 /// One page of the feed, parsed.

@@ -3,6 +3,7 @@
 //! `file` is what is kept of each file, `graph` holds them all in memory, and each query has a
 //! module. This crate knows nothing of MCP, SQL or search.
 
+mod affected;
 mod file;
 mod graph;
 mod index;

@@ -97,6 +97,25 @@ impl pb::graph_server::Graph for Service {
         .await
     }
 
+    async fn affected(&self, request: Request<pb::AffectedRequest>) -> Reply<pb::AffectedReply> {
+        answer(request, async |call, request| {
+            let find = |state: &State, access: &Access| {
+                Ok(pb::AffectedReply {
+                    head: state.position.change,
+                    ..crate::affected::find(&state.graph, access, &request)
+                })
+            };
+            self.ask(
+                &call,
+                request.vault,
+                if request.tag.is_empty() { request.named.len() } else { usize::MAX },
+                find,
+            )
+            .await
+        })
+        .await
+    }
+
     async fn state(&self, request: Request<pb::VaultRef>) -> Reply<pb::IndexState> {
         answer(request, async |call, request| {
             let count = |state: &State, access: &Access| {

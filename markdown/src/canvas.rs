@@ -68,3 +68,17 @@ pub(crate) fn parse(text: &str) -> Note {
     note.prose = Some(prose);
     note
 }
+
+/// Each card's text or file as it is spelt in the JSON, with its range.
+pub(crate) fn literals(text: &str) -> Vec<(&str, std::ops::Range<usize>)> {
+    let cards = serde_json::from_str::<Canvas>(text.trim_start_matches(BOM))
+        .map(|canvas| canvas.nodes)
+        .unwrap_or_default();
+    let literals =
+        cards.into_iter().filter_map(|card| card.file.or(card.text).or(card.label)).map(RawValue::get);
+    let start_of = |literal: &str| literal.as_ptr() as usize - text.as_ptr() as usize;
+    literals
+        .filter(|literal| literal.starts_with('"'))
+        .map(|literal| (literal, start_of(literal)..start_of(literal) + literal.len()))
+        .collect()
+}

@@ -4,6 +4,7 @@
 //! tags, each with its byte range. Parsing never fails: broken input yields a result plus warnings.
 //! [`resolve`] picks the file that a link means. Nothing here does I/O.
 
+mod base;
 mod body;
 mod canvas;
 pub mod edit;

@@ -13,6 +13,8 @@ pub enum LinkStyle {
     Markdown,
     /// A canvas card that shows a file.
     Card,
+    /// A name in a base's formula, such as `link("Books")`.
+    Formula,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

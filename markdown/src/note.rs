@@ -63,7 +63,8 @@ impl Note {
         let parsed = catch_unwind(AssertUnwindSafe(|| match kind {
             FileKind::Markdown => Self::markdown(text),
             FileKind::Canvas => canvas::parse(text),
-            FileKind::PlainText | FileKind::Base | FileKind::Attachment => Self::plain(text),
+            FileKind::Base => Self { links: crate::base::links(text), ..Self::plain(text) },
+            FileKind::PlainText | FileKind::Attachment => Self::plain(text),
         }));
         parsed.unwrap_or_else(|_| Self::unparsed(text, "the note could not be parsed".to_owned()))
     }

@@ -154,3 +154,23 @@ fn adding_a_tag_and_removing_it_restores_the_bytes() {
     };
     for_many_notes(|text| [text, &as_on_windows(text)].into_iter().for_each(check));
 }
+
+#[test]
+fn setting_a_property_and_removing_it_restores_the_bytes_and_any_value_reads_back() {
+    let values = serde_json::json!(["true", "[[Dock]]", "a: b # c", "two\nlines", "", "0042", "no", 3, null, ["a", 1, "x, y"], [], {"k": [1]}, "2031-02-03"]);
+    let mut random = fastrand::Rng::with_seed(6);
+    for _ in 0..5000 {
+        let (plain, value) = (note(&mut random), random.choice(values.as_array().unwrap()).unwrap());
+        let text = if random.bool() { as_on_windows(&plain) } else { plain };
+        let Ok(added) = edit::set_property(&text, "new", value) else {
+            assert!(!Note::parse(FileKind::Markdown, &text).warnings.is_empty(), "{text:?} {value}");
+            continue;
+        };
+        assert_eq!(edit::remove_property(&added, "new").as_ref(), Ok(&text), "{added:?}");
+        for name in ["a", "b", "c", "d", "e", "f", "g"] {
+            let changed = edit::set_property(&text, name, value)
+                .unwrap_or_else(|error| panic!("{text:?} {name} {value}: {error}"));
+            assert_eq!(&Frontmatter::parse(&changed).unwrap().to_json()[name], value, "{changed:?}");
+        }
+    }
+}

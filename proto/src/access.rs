@@ -28,6 +28,10 @@ impl Caller {
         self.scopes & scope.bit() != 0
     }
 
+    pub fn inbox_only(&self) -> bool {
+        self.scopes & Scope::INBOX_ONLY != 0
+    }
+
     pub fn require(&self, scope: Scope) -> Result<()> {
         if self.has(scope) {
             return Ok(());

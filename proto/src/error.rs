@@ -97,6 +97,17 @@ impl Error {
         self
     }
 
+    pub fn asking(mut self, state: String) -> Self {
+        self.0.asking = state;
+        self
+    }
+
+    /// Says in which part of a larger call it happened.
+    pub fn within(mut self, part: &str) -> Self {
+        self.0.message = format!("{part}: {}", self.0.message);
+        self
+    }
+
     pub fn raced(mut self) -> Self {
         self.0.raced = true;
         self

@@ -23,6 +23,9 @@ impl Scope {
     /// The scopes that let a caller change a vault.
     pub const CHANGING: u32 = Self::Write.bit() | Self::Organize.bit();
 
+    /// Stored with the scopes, though it takes away: such a token changes a vault only by capturing.
+    pub const INBOX_ONLY: u32 = 1 << 7;
+
     pub const fn bit(self) -> u32 {
         1 << self as u32
     }

@@ -1,6 +1,6 @@
 //! Checks a commit against the log, and records it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use mdhive_markdown::{FileKind, fold};
 use mdhive_proto::{Access, Caller, Error, Result, Revision, VaultPath, is_within, limits, now, pb};
@@ -26,9 +26,15 @@ pub fn validate(request: &mut pb::CommitRequest) -> Result<()> {
     if request.key.as_ref().is_some_and(|key| key.key.len() > MAX_KEY) {
         return Err(Error::invalid(format!("an idempotency_key is at most {MAX_KEY} bytes")));
     }
+    for folder in request.new_folders.iter_mut().chain(&mut request.old_folders) {
+        *folder = VaultPath::new(folder)?.into();
+    }
     for write in &mut request.writes {
         write.path = VaultPath::new(&write.path)?.into();
-        if write.body.as_ref().is_some_and(|body| body.len() > limits::NOTE) {
+        if FileKind::of(&write.path).is_text()
+            && write.origin.is_empty()
+            && write.body.as_ref().is_some_and(|body| body.len() > limits::NOTE)
+        {
             return Err(Error::invalid("a note is at most 10 MiB")
                 .at(&write.path)
                 .hint("Split it into several notes."));
@@ -45,6 +51,7 @@ impl Plan {
         caller: &Caller,
         access: &Access,
         request: &pb::CommitRequest,
+        logs_folders: bool,
     ) -> Result<Self> {
         let mut plan = Self { versions: Vec::new(), unchanged: Vec::new(), replayed: None };
         if let Some(key) = &request.key {
@@ -53,23 +60,63 @@ impl Plan {
                 return Ok(plan);
             }
         }
-        let mut seen = HashSet::new();
+        if request.expected_head.is_some_and(|expected| expected != head.position.change) {
+            return Err(Error::conflict("the vault kept changing while the edit was planned")
+                .hint("Try again.")
+                .raced());
+        }
+        let deleted = request.writes.iter().filter(|write| write.body.is_none()).map(|write| &write.path);
+        let going: HashSet<&String> = deleted.chain(&request.old_folders).collect();
+        let mut coming = Coming::default();
         for write in &request.writes {
             access.require_write(&write.path)?;
-            if !seen.insert(&write.path) {
-                return Err(Error::invalid(format!("the change writes {} twice", write.path)));
-            }
             let current = log.file(&write.path)?;
             guard(write, &current)?;
             match &write.body {
                 Some(body) if current.hash != Some(log::hash(body)) => {
                     if !current.exists() {
-                        refuse_clash(log, access, &write.path)?;
+                        refuse_clash(log, access, &write.path, &going, false)?;
+                        coming.add(&write.path)?;
                     }
-                    plan.versions.push(Version::stored(current, State::Text, body, now()));
+                    let origin = if going.contains(&write.origin) {
+                        log.file(&write.origin)?
+                    } else {
+                        Record::default()
+                    };
+                    let state = if FileKind::of(&write.path).is_text() && body.len() <= limits::NOTE {
+                        State::Text
+                    } else {
+                        State::Opaque
+                    };
+                    // A move is no edit, so the file keeps its time.
+                    let modified = if origin.hash == Some(log::hash(body)) { origin.modified } else { now() };
+                    plan.versions.push_mut(Version::stored(current, state, body, modified)).origin =
+                        origin.live_revision();
                 }
                 None if current.exists() => plan.versions.push(Version::deletion(current)),
                 _ => plan.unchanged.push(current),
+            }
+        }
+        for (folder, is_new) in request
+            .old_folders
+            .iter()
+            .map(|folder| (folder, false))
+            .chain(request.new_folders.iter().map(|folder| (folder, true)))
+        {
+            access.require_write(folder)?;
+            let current = log.file(folder)?;
+            if is_new {
+                refuse_clash(log, access, folder, &going, true)?;
+            }
+            if logs_folders
+                && is_new != (current.state == State::Folder)
+                && !plan.versions.iter().any(|version| version.record.path == *folder)
+            {
+                plan.versions.push(if is_new {
+                    Version::new(current, State::Folder, 0, now())
+                } else {
+                    Version::deletion(current)
+                });
             }
         }
         quota::check_change(log.tx, caller, &plan.versions)?;
@@ -118,7 +165,8 @@ impl Plan {
 
 fn guard(write: &pb::Write, current: &Record) -> Result<()> {
     let path = &write.path;
-    if !FileKind::of(path).is_text() || matches!(current.state, State::Catalogued | State::Opaque) {
+    // Its bytes are not in the history, so nothing could bring them back.
+    if current.state == State::Catalogued {
         return Err(not_text(path));
     }
     if current.state == State::Folder {
@@ -144,13 +192,40 @@ pub fn not_text(path: &str) -> Error {
         .hint("Split it in an editor; mdhive leaves it alone until then.")
 }
 
+/// The new files of one change and their folders, by folded path, each with whether it is a file.
+#[derive(Default)]
+struct Coming<'a>(HashMap<String, (&'a str, bool)>);
+
+impl<'a> Coming<'a> {
+    fn add(&mut self, path: &'a str) -> Result<()> {
+        for part in path.match_indices('/').map(|(at, _)| (&path[..at], false)).chain([(path, true)]) {
+            let other = *self.0.entry(fold(part.0)).or_insert(part);
+            if other != part {
+                return Err(Error::conflict(format!("{path} and {} cannot both exist", other.0))
+                    .at(path)
+                    .hint("Choose another name."));
+            }
+        }
+        Ok(())
+    }
+}
+
 /// A new file must be able to stand beside the others on a disk that ignores case.
-fn refuse_clash(log: &Log, access: &Access, path: &str) -> Result<()> {
+fn refuse_clash(
+    log: &Log,
+    access: &Access,
+    path: &str,
+    going: &HashSet<&String>,
+    as_folder: bool,
+) -> Result<()> {
     let folders = path.match_indices('/').map(|(at, _)| &path[..at]);
     for part in folders.chain([path]) {
-        let is_folder = part.len() < path.len();
+        let is_folder = as_folder || part.len() < path.len();
         let (mut clash, mut in_use) = (None, false);
         log.each_like(part, |other| {
+            if going.contains(&other.path) {
+                return true;
+            }
             in_use = is_folder
                 && (other.path != part || other.state == State::Folder)
                 && is_within(&other.path, part);
@@ -187,6 +262,10 @@ pub fn overlap(one: &pb::CommitRequest, other: &pb::CommitRequest) -> bool {
             Some((one, other)) => fold(one) == fold(other),
             None => true,
         };
+    let is_wide =
+        |commit: &pb::CommitRequest| commit.expected_head.is_some() || !commit.new_folders.is_empty();
     same_key
+        || is_wide(one)
+        || is_wide(other)
         || one.writes.iter().any(|write| other.writes.iter().any(|theirs| related(&write.path, &theirs.path)))
 }

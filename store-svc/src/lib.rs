@@ -8,6 +8,7 @@ mod commit;
 mod copy;
 mod folder;
 mod follow;
+mod history;
 mod idempotency;
 mod log;
 mod lookup;
@@ -36,6 +37,8 @@ pub struct Config {
     pub folders: Vec<(String, PathBuf)>,
     /// Whether to keep looking for outside edits after the first scan.
     pub watch: bool,
+    /// How long a replaced version is kept; for ever if `None`.
+    pub keep_history: Option<std::time::Duration>,
 }
 
 /// Opens the database, and starts to scan each folder in the background.

@@ -82,7 +82,7 @@ impl Record {
         })
     }
 
-    fn is_note(&self) -> bool {
+    pub fn is_note(&self) -> bool {
         self.state == State::Text && FileKind::of(&self.path) == FileKind::Markdown
     }
 }
@@ -91,6 +91,8 @@ impl Record {
 pub struct Version {
     pub record: Record,
     pub previous: Record,
+    /// The version that it was moved from, or 0.
+    pub origin: i64,
     packed: Option<Vec<u8>>,
 }
 
@@ -98,7 +100,7 @@ impl Version {
     pub fn new(previous: Record, state: State, size: usize, modified: i64) -> Self {
         let (path, spelling) = (previous.path.clone(), previous.spelling.clone());
         let record = Record { path, state, size: size as i64, modified, spelling, ..Record::default() };
-        Self { record, previous: Record::default(), packed: None }.after(previous)
+        Self { record, previous: Record::default(), origin: 0, packed: None }.after(previous)
     }
 
     /// The time always moves forward, so that a guard on it sees every later write.
@@ -253,6 +255,16 @@ impl Log<'_> {
         self.tx.first(sql, params![self.vault, revision], |row| Ok((row.get(0)?, unpack(row.get(1)?)?)))
     }
 
+    /// Gives a catalogued file its bytes. It stays the same version.
+    pub fn keep_body(&self, record: &Record, body: &[u8]) -> Result<()> {
+        let (hash, packed) = (hash(body), lz4_flex::block::compress_prepend_size(body));
+        let shared = *params![self.vault, record.revision, State::Opaque as i64, &hash[..]];
+        self.tx
+            .execute("UPDATE files SET state = ?3, hash = ?4 WHERE vault = ?1 AND revision = ?2", &shared)?;
+        let sql = "UPDATE versions SET state = ?3, hash = ?4, body = ?5 WHERE vault = ?1 AND revision = ?2";
+        self.tx.execute(sql, &[&shared[..], params![&packed[..]]].concat()).map(drop)
+    }
+
     pub fn set_signature(&self, record: &Record) -> Result<()> {
         let sql = "UPDATE files SET signature = ?3, spelling = ?4 WHERE vault = ?1 AND revision = ?2";
         self.tx
@@ -291,14 +303,14 @@ impl Log<'_> {
         versions.iter().try_for_each(|version| self.insert(version))
     }
 
-    fn insert(&self, Version { record, previous, packed }: &Version) -> Result<()> {
+    fn insert(&self, Version { record, previous, origin, packed }: &Version) -> Result<()> {
         let Record { path, revision, change, state, size, modified, .. } = record;
         let hash = record.hash.as_ref().map(|hash| &hash[..]);
         let shared = *params![self.vault, *revision, path, *change, *state as i64, *size, *modified, hash];
         self.tx.execute(
-            "INSERT INTO versions (vault, revision, path, change, state, size, modified, hash, previous, body)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-            &[&shared[..], params![previous.revision, packed.as_deref()]].concat(),
+            "INSERT INTO versions (vault, revision, path, change, state, size, modified, hash, previous, body, origin)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+            &[&shared[..], params![previous.revision, packed.as_deref(), *origin]].concat(),
         )?;
         let name = (record.exists() && *state != State::Folder).then(|| name_key(path));
         self.tx.execute(

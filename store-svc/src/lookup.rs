@@ -24,21 +24,39 @@ pub fn file(record: Record, body: Bytes) -> pb::File {
     pb::File { path: record.path, revision, change: record.change, modified: record.modified, body }
 }
 
-pub fn old_version(log: &Log, path: &str, revision: i64) -> Result<pb::File> {
-    let record = log
-        .version(revision)?
-        .map(|(record, _)| record)
-        .filter(|record| record.path == path && record.state == State::Text);
-    let (Some(record), Some((_, body))) = (record, log.body(revision)?) else {
-        return Err(no_version(path, revision));
-    };
-    Ok(file(record, body))
+/// A version of the file at `path`, perhaps from before it was moved there.
+pub fn old_version(
+    log: &Log,
+    access: &Access,
+    path: &str,
+    revision: i64,
+    any_kind: bool,
+) -> Result<pb::File> {
+    let found =
+        log.version(revision)?.map(|(record, _)| record).filter(|record| access.can_read(&record.path));
+    let record = found.ok_or_else(|| no_version(path, revision))?;
+    let mut is_own = record.path == path;
+    if !is_own {
+        crate::history::lineage(log, path, |file, _| {
+            is_own = file.revision == revision;
+            Ok(file.revision > revision)
+        })?;
+    }
+    match log.body(revision)? {
+        Some((_, body)) if is_own && (any_kind || record.state == State::Text) => {
+            Ok(file(Record { path: path.to_owned(), ..record }, body))
+        }
+        None if is_own && any_kind && matches!(record.state, State::Absent | State::Folder) => {
+            Ok(pb::File::default())
+        }
+        _ => Err(no_version(path, revision)),
+    }
 }
 
 pub fn no_version(path: &str, revision: i64) -> Error {
     Error::not_found(format!("{path} has no text at revision {}", Revision(revision)))
         .at(path)
-        .hint("Leave `revision` out to read the note as it is now.")
+        .hint("kb_history lists its revisions. An old one may have been pruned.")
 }
 
 pub fn resolve(log: &Log, access: &Access, request: &pb::ResolveRequest) -> Result<pb::ResolveReply> {

@@ -6,6 +6,7 @@ pub const SCHEMA: Schema = Schema { name: "store", migrations: &[FIRST] };
 
 /// `versions` is history, and `files` repeats each path's newest version, deletions too, for
 /// lookups. `folded` is the path without case, and `name` is the key that links find it by.
+/// `origin` is the version that a file was moved from. An erasure's `done` is 2 after a purge.
 /// Bodies are LZ4 blocks after their length.
 const FIRST: &str = "
     CREATE TABLE vaults (
@@ -22,7 +23,7 @@ const FIRST: &str = "
     CREATE TABLE versions (
         vault BIGINT NOT NULL, revision BIGINT NOT NULL, path TEXT NOT NULL, change BIGINT NOT NULL,
         state BIGINT NOT NULL, size BIGINT NOT NULL, modified BIGINT NOT NULL, hash BYTEA,
-        previous BIGINT NOT NULL, body BYTEA,
+        previous BIGINT NOT NULL, origin BIGINT NOT NULL, body BYTEA,
         PRIMARY KEY (vault, revision));
     CREATE TABLE files (
         vault BIGINT NOT NULL, folded TEXT NOT NULL, path TEXT NOT NULL, name TEXT, revision BIGINT NOT NULL,

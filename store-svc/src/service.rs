@@ -6,7 +6,7 @@ use tonic::Request;
 
 use crate::vault::Opened;
 use crate::vaults::Store;
-use crate::{audit, commit, follow, idempotency, lookup, transfer};
+use crate::{audit, commit, follow, history, idempotency, lookup, transfer};
 
 /// More lookups than this leave the async worker.
 const FEW_LOOKUPS: usize = 128;
@@ -27,11 +27,12 @@ impl Store {
         let Opened { vault, access, .. } = &opened;
         if request.revision != 0 {
             return match access.can_read(&path) {
-                true => vault.read(|log| lookup::old_version(log, &path, request.revision)),
+                true => vault
+                    .read(|log| lookup::old_version(log, access, &path, request.revision, request.any_kind)),
                 false => Err(lookup::no_version(&path, request.revision)),
             };
         }
-        let file = match opened.current(&path) {
+        let file = match opened.current(&path, request.any_kind) {
             Err(error) if error.kind() == Kind::InvalidArgs && !access.can_read(&path) => None,
             file => file?,
         };
@@ -155,6 +156,42 @@ impl pb::store_server::Store for Store {
         .await
     }
 
+    async fn history(&self, request: Request<pb::HistoryQuery>) -> Reply<pb::Changes> {
+        answer(request, async |call, query| {
+            let Opened { vault, access, .. } = self.ready(&call, query.vault).await?;
+            Ok(pb::Changes { changes: blocking(|| vault.read(|log| history::list(log, &access, &query)))? })
+        })
+        .await
+    }
+
+    async fn tree(&self, request: Request<pb::PathRef>) -> Reply<pb::TreeReply> {
+        answer(request, async |call, request| {
+            let (opened, path) = (self.ready(&call, request.vault).await?, VaultPath::folder(&request.path)?);
+            blocking_if(!mdhive_markdown::FileKind::of(&path).is_text(), || opened.tree(&path))
+        })
+        .await
+    }
+
+    async fn daily_settings(&self, request: Request<pb::VaultRef>) -> Reply<pb::File> {
+        const PATH: &str = ".obsidian/daily-notes.json";
+        answer(request, async |call, request| {
+            let Opened { vault, folder, .. } = self.find(&call.caller, request.vault)?;
+            let hosted = || vault.read(|log| Ok(log.body(log.file(PATH)?.revision)?.unwrap_or_default().1));
+            Ok(pb::File {
+                body: folder.map_or_else(hosted, |folder| Ok(folder.setting(PATH).into()))?,
+                ..pb::File::default()
+            })
+        })
+        .await
+    }
+
+    async fn purge(&self, request: Request<pb::PathRef>) -> Reply<pb::Empty> {
+        answer(request, async |call, request| {
+            blocking(|| self.purge_file(&call.caller, request.vault, &request.path)).map(|()| pb::Empty {})
+        })
+        .await
+    }
+
     async fn create_vault(&self, request: Request<pb::NewVault>) -> Reply<pb::Vault> {
         answer(request, async |call, request| blocking(|| self.create(&call.caller, &request.name))).await
     }
@@ -192,6 +229,9 @@ impl pb::store_server::Store for Store {
     async fn import(&self, request: Request<pb::Files>) -> Reply<pb::Receipt> {
         answer(request, async |call, request| {
             call.caller.require(Scope::Write).or_else(|_| call.caller.require_admin(&call.caller.tenant))?;
+            if call.caller.inbox_only() {
+                return Err(Error::denied("an inbox-only token cannot import").hint("Use kb_capture."));
+            }
             blocking(|| transfer::import(&self.find(&call.caller, request.vault)?, &call, &request.files))
         })
         .await

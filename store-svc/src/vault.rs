@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use mdhive_proto::{Access, Caller, Result, pb};
-use mdhive_runtime::{Call, blocking_if};
+use mdhive_proto::{Access, Caller, Kind, Result, pb};
+use mdhive_runtime::{Call, blocking, blocking_if};
 use mdhive_sql::Db;
 
 use crate::commit::{Plan, not_text};
@@ -47,9 +47,16 @@ pub struct Opened<'a> {
 
 impl Opened<'_> {
     /// The file as it is now. `None` if the caller may not read it.
-    pub fn current(&self, path: &str) -> Result<Option<pb::File>> {
+    pub fn current(&self, path: &str, any_kind: bool) -> Result<Option<pb::File>> {
         if let Some(folder) = self.folder {
-            return folder.read(path, &self.access);
+            match folder.read(path, &self.access) {
+                Err(error)
+                    if any_kind && error.kind() == Kind::InvalidArgs && self.access.can_write(path) =>
+                {
+                    blocking(|| folder.take_in(path))?
+                }
+                read => return read,
+            }
         }
         if !self.access.can_read(path) {
             return Ok(None);
@@ -58,6 +65,7 @@ impl Opened<'_> {
             let record = log.file(path)?;
             let body = match record.state {
                 State::Text => blocking_if(record.size > SMALL_NOTE, || log.body(record.revision))?,
+                State::Opaque if any_kind => blocking(|| log.body(record.revision))?,
                 State::Absent | State::Folder => return Ok(None),
                 State::Catalogued | State::Opaque => return Err(not_text(path)),
             };
@@ -65,11 +73,38 @@ impl Opened<'_> {
         })
     }
 
+    pub fn tree(&self, path: &str) -> Result<pb::TreeReply> {
+        let (head, mut records) =
+            self.vault.read(|log| Ok((log.head()?.position.change, log.within(path)?)))?;
+        records.retain(|record| self.access.can_read(&record.path));
+        let mut folders: std::collections::BTreeSet<String> =
+            self.folder.map(|folder| folder.directories(path)).transpose()?.into_iter().flatten().collect();
+        let mut files = Vec::new();
+        for record in records {
+            folders.extend(
+                record
+                    .path
+                    .match_indices('/')
+                    .filter(|(at, _)| *at >= path.len())
+                    .map(|(at, _)| record.path[..at].to_owned()),
+            );
+            if record.state == State::Folder {
+                folders.insert(record.path);
+            } else {
+                files.push(record.path);
+            }
+        }
+        let is_shown = |folder: &String| {
+            self.access.can_read(folder) || files.iter().any(|file| mdhive_proto::is_within(file, folder))
+        };
+        Ok(pb::TreeReply { folders: folders.into_iter().filter(is_shown).collect(), files, head })
+    }
+
     pub fn commit(&self, call: &Call, request: pb::CommitRequest) -> Result<pb::Receipt> {
         if let Some(folder) = self.folder {
             return folder.commit(call.clone(), request);
         }
-        let plan = |log: &Log| Plan::new(log, &mut log.head()?, &call.caller, &self.access, &request);
+        let plan = |log: &Log| Plan::new(log, &mut log.head()?, &call.caller, &self.access, &request, true);
         if request.dry_run {
             return self.vault.read(plan).map(|plan| plan.receipt());
         }

@@ -73,6 +73,9 @@ impl Store {
             let vault = Arc::new(Vault { db: db.clone(), tenant: config.tenant.clone(), about });
             folders.push(Folder::serve(vault, root, &locks, config.watch)?);
         }
+        if let Some((kept, db)) = config.keep_history.zip(Some(db.clone())) {
+            std::thread::spawn(move || crate::history::keep_pruning(&db, kept));
+        }
         let store = Self { db, folders };
         store.finish_erasures()?;
         Ok(store)
@@ -169,6 +172,19 @@ impl Store {
         self.finish_erasures()
     }
 
+    pub fn purge_file(&self, caller: &Caller, id: i64, path: &str) -> Result<()> {
+        let (vault, path) = (self.stored(id)?, mdhive_proto::VaultPath::with_settings(path)?);
+        vault.access(caller)?;
+        caller.require_admin(&vault.tenant)?;
+        if vault.about.is_folder && vault.read(|log| log.file(&path))?.exists() {
+            return Err(Error::conflict(format!(
+                "{path} is still in the vault's folder, and would be read again"
+            ))
+            .hint("Delete it first, with kb_delete_page."));
+        }
+        crate::history::purge(&vault, &path)
+    }
+
     pub fn delete_all(&self, caller: &Caller, tenant: &str) -> Result<()> {
         caller.require_system()?;
         self.db.write(|tx| {
@@ -208,8 +224,12 @@ impl Store {
     }
 
     pub fn erased_since(&self, since: i64) -> Result<Vec<pb::Erasure>> {
-        let read = |row: &Row| Ok(pb::Erasure { vault: row.get(0)?, time: row.get(1)? });
-        self.db.read(|tx| tx.all("SELECT vault, time FROM erasures WHERE time >= ?1", params![since], read))
+        let read = |row: &Row| {
+            Ok(pb::Erasure { vault: row.get(0)?, time: row.get(1)?, still_exists: row.get::<i64>(2)? == 2 })
+        };
+        self.db.read(|tx| {
+            tx.all("SELECT vault, time, done FROM erasures WHERE time >= ?1", params![since], read)
+        })
     }
 }
 
@@ -218,7 +238,7 @@ fn erase(tx: &Tx, id: i64) -> Result<()> {
     Log { tx, vault: id }.lock()?;
     tx.execute("DELETE FROM vaults WHERE id = ?1", params![id])?;
     tx.execute(
-        "INSERT INTO erasures (vault, time) VALUES (?1, ?2) ON CONFLICT (vault) DO NOTHING",
+        "INSERT INTO erasures (vault, time) VALUES (?1, ?2) ON CONFLICT (vault) DO UPDATE SET time = ?2, done = 0",
         params![id, now()],
     )
     .map(drop)

@@ -125,7 +125,7 @@ pub fn run(vault: &Path, servers: &[Server], seed: u64, http: bool) {
         .chain(RATES.map(|(_, label)| (label, label)).into_iter().filter(|_| http))
     {
         // A server that keeps nothing durably on disk is no yardstick for these.
-        let needs_durable = ["write", "first", "restart", "memory"].contains(&key);
+        let needs_durable = ["write", "append", "first", "restart", "memory"].contains(&key);
         let peers =
             servers.iter().zip(&results).skip(1).filter(|(peer, _)| peer.syncs_writes || !needs_durable);
         let leads = peers.filter_map(|(_, theirs)| results[0][key].lead_over(&theirs[key]));

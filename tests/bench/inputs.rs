@@ -1,6 +1,6 @@
 //! Seeded inputs drawn from the vault itself, the same for every server.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use fastrand::Rng;
@@ -68,6 +68,11 @@ impl Inputs {
         };
         let linked =
             draw(&|random, _, text| Some(json!({"path": by_stem.get(&linked_name(random, text)?)?})));
+        // A note can be moved only once.
+        let mut seen = HashSet::new();
+        let distinct =
+            linked.iter().filter_map(|note| note["path"].as_str()).filter(|path| seen.insert(*path));
+        let moves = distinct.map(|path| json!({"path": path, "to": path.replace(".md", "-moved.md"), "name": path.rsplit('/').next().map(|name| name.replace(".md", "-moved.md"))})).collect();
         let operations = [
             ("read", draw(&|_, path, _| Some(json!({"path": path})))),
             ("search", draw(&|random, _, text| Some(json!({"query": query(random, text)?})))),
@@ -78,6 +83,13 @@ impl Inputs {
             ("write", draw(&new_note)),
             ("write_find", draw(&new_note)),
             ("planted", draw(&new_note)),
+            (
+                "append",
+                draw(&|random, path, _| {
+                    Some(json!({"path": path, "content": format!("line {}\n", random.u64(..))}))
+                }),
+            ),
+            ("move", moves),
         ];
         let megabytes = notes.iter().map(|(_, text)| text.len()).sum::<usize>() as f64 / 1e6;
         Self { notes: notes.len(), megabytes, operations: operations.into() }

@@ -13,7 +13,7 @@ use crate::BINARY;
 use crate::inputs::Inputs;
 use crate::samples::{Samples, timed};
 
-pub const OPERATIONS: [(&str, &str); 8] = [
+pub const OPERATIONS: [(&str, &str); 10] = [
     ("read", "Read a note"),
     ("search", "Search, top 10"),
     ("backlinks", "Backlinks"),
@@ -21,6 +21,8 @@ pub const OPERATIONS: [(&str, &str); 8] = [
     ("list", "List 100 notes"),
     ("by_tag", "Search by tag"),
     ("write", "Durable write"),
+    ("append", "Durable append"),
+    ("move", "Move, rewriting links"),
     ("write_find", "Write, then find it"),
 ];
 const FIND_PATIENCE: Duration = Duration::from_secs(5);

@@ -36,7 +36,7 @@ fn drive(client: impl Fn() -> Command) {
         let seen: Value = serde_json::from_str(&succeed(&mut command)).unwrap();
         assert_eq!(
             seen,
-            json!({"revision": revision, "tools": 15, "found": "Oslo.md", "error": "NotFound"}),
+            json!({"revision": revision, "tools": 23, "found": "Oslo.md", "error": "NotFound"}),
             "{wiring:?}"
         );
         assert_eq!(world.on_disk("Oslo.md"), "Book the ferry");

@@ -27,6 +27,13 @@ fn values(name: &str, schema: &Value, revision: &Value) -> Vec<Value> {
     match (name, schema["type"].as_str().unwrap()) {
         _ if schema["enum"].is_array() => schema["enum"].as_array().unwrap().clone(),
         ("vault", _) => vec![json!("notes")],
+        ("steps", _) => ["kb_get_page", "kb_delete_page"]
+            .iter()
+            .flat_map(|tool| paths.map(|path| json!([{"tool": tool, "arguments": {"path": path}}])))
+            .collect(),
+        ("changes", _) => vec![json!([1]), json!([2])],
+        ("set", _) => vec![json!({"title": "otter"})],
+        ("remove", _) => vec![json!(["title"])],
         ("path" | "folder" | "from", _) => paths.map(Value::from).to_vec(),
         (_, "string") if name.contains("revision") => vec![revision.clone()],
         (_, "string") => paths.iter().chain(&words).map(|&text| text.into()).collect(),
@@ -93,14 +100,14 @@ fn another_tenant_and_a_folder_limited_token_see_no_marker_and_change_no_hidden_
         let attempts = plant(deployment);
         host(deployment, "two", "notes", &[("pub/a.md", "badger")]);
         deployment.admin("user add --tenant one narrow --read pub");
-        let before = exported(deployment, "one");
         for flags in [
             "--tenant two",
             "--tenant one --read pub",
             "--tenant one --user narrow",
             "--tenant one --write pub/",
+            "--tenant one --inbox-only --scopes kb:write,kb:organize",
         ] {
-            let client = deployment.client(flags);
+            let (client, before) = (deployment.client(flags), exported(deployment, "one"));
             for (tool, call) in &attempts {
                 let reply = client.exchange(&tool_call(tool, call.clone()));
                 assert!(
@@ -108,7 +115,10 @@ fn another_tenant_and_a_folder_limited_token_see_no_marker_and_change_no_hidden_
                     "{flags}: {tool} {call}: {reply}"
                 );
             }
-            let may_change = |path: &String| flags.contains("--write") && path.starts_with("pub/");
+            let may_change = |path: &String| {
+                (flags.contains("--write") && path.starts_with("pub/"))
+                    || (flags.contains("--inbox") && path.starts_with("Inbox/"))
+            };
             let kept = |files: &BTreeMap<String, Vec<u8>>| {
                 files.clone().into_iter().filter(|(path, _)| !may_change(path)).collect::<Vec<_>>()
             };
@@ -124,8 +134,17 @@ fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
         match value {
             Value::Object(fields) => {
                 fields.retain(|name, _| {
-                    !["trace_id", "revision", "handle", "modified_at", "last_indexed_at", "next_cursor"]
-                        .contains(&name.as_str())
+                    ![
+                        "trace_id",
+                        "revision",
+                        "handle",
+                        "modified_at",
+                        "last_indexed_at",
+                        "next_cursor",
+                        "time",
+                        "author",
+                    ]
+                    .contains(&name.as_str())
                 });
                 fields.values_mut().for_each(comparable);
             }
@@ -170,7 +189,11 @@ fn without_its_scope_a_tool_is_hidden_and_refused() {
                 never_refused.retain(|other| *other != tool);
             }
         }
-        assert!(never_refused.is_empty(), "{never_refused:?}");
+        // A batch has the scopes of its steps.
+        never_refused.dedup();
+        assert_eq!(never_refused, ["kb_batch"]);
+        let step = json!({"steps": [{"tool": "kb_delete_page", "arguments": {"path": "c.md"}}]});
+        deployment.client("--tenant one --scopes kb:read").refused("ScopesDenied", "kb_batch", step);
         assert_eq!(exported(deployment, "one"), before);
 
         let blind = deployment.client("--tenant one --scopes kb:write,kb:organize,kb:index");

@@ -28,7 +28,7 @@ fn assert_flat(schema: &Value) {
 fn the_tool_list_is_small_flat_and_the_same_in_every_revision() {
     let world = World::start(Wiring::Stdio, &[], &[]);
     let tools = world.rpc("tools/list", json!({}))["result"]["tools"].clone();
-    assert!(tools.as_array().unwrap().len() == 15 && tools.to_string().len() < 24_000);
+    assert!(tools.as_array().unwrap().len() == 23 && tools.to_string().len() < 24_000);
     for tool in tools.as_array().unwrap() {
         assert_flat(&tool["inputSchema"]);
         assert_eq!(
@@ -142,7 +142,7 @@ fn calls_under_way_are_answered_when_the_input_ends() {
 #[test]
 fn a_read_only_server_offers_and_takes_no_write() {
     let world = World::start(Wiring::Stdio, &[("a.md", "a")], &["--read-only"]);
-    assert_eq!(world.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 11);
+    assert_eq!(world.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 14);
     assert_mentions(
         &world.refused("ScopesDenied", "kb_delete_page", json!({"path": "a.md"})),
         &["read-only"],

@@ -105,8 +105,8 @@ fn each_vault_survives_import_and_export() {
 
 #[test]
 #[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
-fn adding_and_removing_a_tag_restores_each_real_note() {
-    for name in ["kepano", "tasks-demo", "oldwinter-zh", "lextoumbourou-notes", "dendron-site"] {
+fn adding_and_removing_a_tag_or_property_restores_each_real_note() {
+    for name in SMALL {
         let (_parent, root) = unpack(name);
         let deployment = Deployment::new(BINARY, Wiring::Stdio, &[root.to_str().unwrap()], &[]).started();
         for path in deployment.listed() {
@@ -116,6 +116,10 @@ fn adding_and_removing_a_tag_restores_each_real_note() {
                 continue;
             }
             let after = deployment.call("kb_remove_tag", tag);
+            deployment.call("kb_set_properties", json!({"path": path, "set": {"probe": ["a: b", 1]}}));
+            assert_eq!(deployment.read(&path)["frontmatter"]["probe"], json!(["a: b", 1]), "{name}: {path}");
+            deployment.call("kb_set_properties", json!({"path": path, "remove": ["probe"]}));
+            assert_eq!(deployment.read(&path)["content"], after["content"], "{name}: {path}");
             // Only a `tags` key or a block that was already empty may go.
             let was_empty = before["frontmatter"]["tags"] == json!([]) || before["frontmatter"] == json!({});
             assert!(
@@ -123,6 +127,64 @@ fn adding_and_removing_a_tag_restores_each_real_note() {
                 "{name}: {path}"
             );
         }
+    }
+}
+
+/// For each file that tools read, the paths that its links lead to.
+fn link_targets(deployment: &Deployment, paths: impl Iterator<Item = String>) -> Vec<Vec<Value>> {
+    let targets = |path: String| {
+        deployment
+            .all_pages("kb_get_page", json!({"path": path}), "links")
+            .iter()
+            .map(|link| link["path"].clone())
+            .collect()
+    };
+    paths.map(targets).collect()
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
+fn after_random_moves_every_link_leads_where_it_did_and_undo_restores_every_file() {
+    for name in ["oldwinter-zh", "lextoumbourou-notes"] {
+        let (_parent, root) = unpack(name);
+        let (files, mut random) = (read_tree(&root), fastrand::Rng::with_seed(5));
+        let deployment = Deployment::new(BINARY, Wiring::Stdio, &[root.to_str().unwrap()], &[]).started();
+        let mut notes = deployment.listed();
+        let movable = notes.len();
+        notes.extend(
+            files.keys().filter(|path| path.ends_with(".canvas") || path.ends_with(".base")).cloned(),
+        );
+        let before = link_targets(&deployment, notes.iter().cloned());
+        let (mut now_at, mut changes, mut rewritten) = (notes.clone(), Vec::new(), 0);
+        while changes.len() < 200 {
+            // Another note's folder, and often another note's name, which its links must not be caught by.
+            let [moved, neighbour, namesake] = [(); 3].map(|()| random.usize(..movable));
+            let names = [&now_at[moved], &now_at[namesake], &format!("moved ({}).md", changes.len())];
+            let to = Path::new(&now_at[neighbour])
+                .with_file_name(Path::new(names[random.usize(..3)]).file_name().unwrap());
+            let to = to.to_str().unwrap().to_owned();
+            if to.contains(['#', '|', '^', '[', ']'])
+                || now_at.iter().any(|taken| taken.to_lowercase() == to.to_lowercase())
+            {
+                continue;
+            }
+            let result = deployment.call("kb_move", json!({"from": now_at[moved], "to": to}));
+            assert_eq!(result["not_updated"], json!([]), "{name}: {result}");
+            rewritten += result["links_updated"].as_u64().unwrap();
+            changes.push(result["change"].clone());
+            now_at[moved] = to;
+        }
+        assert!(rewritten > 50, "{name}: {rewritten}");
+        let after = link_targets(&deployment, now_at.iter().cloned());
+        for ((path, before), after) in now_at.iter().zip(before).zip(after) {
+            assert_eq!(before.len(), after.len(), "{name}: {path}");
+            for (was, is) in before.iter().zip(&after).filter_map(|(was, is)| Some((was.as_str()?, is))) {
+                let expected = notes.iter().position(|note| note == was).map_or(was, |index| &now_at[index]);
+                assert_eq!(is, expected, "{name}: {path}");
+            }
+        }
+        deployment.call("kb_restore", json!({"changes": changes}));
+        assert!(read_tree(&root) == files, "{name}");
     }
 }
 

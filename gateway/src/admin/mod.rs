@@ -2,6 +2,7 @@
 //! audit record derive from that. The services decide who may run which.
 
 mod audit;
+mod history;
 mod openapi;
 mod tenants;
 mod tokens;
@@ -23,7 +24,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::openapi::openapi;
-pub use self::values::parse_size;
+pub use self::values::{parse_size, parse_time};
 use crate::registry::{Arguments, arguments, parse, schema};
 use crate::{Gateway, Services, failure};
 
@@ -100,6 +101,8 @@ pub static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         command::<vaults::CreateVault>(),
         command::<vaults::DeleteVault>(),
         command::<vaults::ListVaults>(),
+        command::<history::PurgePath>(),
+        command::<history::RollBack>(),
         step::<transfer::ListFiles>(),
         step::<transfer::PutFiles>(),
         command::<users::AddUser>(),
@@ -130,6 +133,7 @@ impl Declared {
 
 /// One command as it runs.
 pub struct Admin<'a> {
+    gateway: &'a Gateway,
     services: &'a Services,
     call: Call,
     /// The tenant that the audit log files it under.
@@ -225,6 +229,7 @@ impl Gateway {
         arguments::check(&command.input, &mut arguments)?;
         let tenant = call.caller.tenant.clone();
         let mut admin = Admin {
+            gateway: self,
             services: &self.services,
             call: call.with_timeout(TIMEOUT),
             tenant,

@@ -19,6 +19,7 @@ pub struct Token {
     /// `active`, `expired` or `revoked`.
     state: &'static str,
     scopes: Vec<&'static str>,
+    inbox_only: bool,
     /// A user's token is also bound by the user's present grants.
     grants: Vec<ShownGrant>,
     created: String,
@@ -43,6 +44,7 @@ impl Admin<'_> {
                     _ => "revoked",
                 },
                 scopes: Scope::names(token.scopes),
+                inbox_only: token.scopes & Scope::INBOX_ONLY != 0,
                 grants: names.show(&token.grants),
                 created: time(token.created),
                 expires: time_if_set(token.expires),
@@ -72,6 +74,10 @@ pub struct CreateToken {
     #[command(flatten)]
     #[serde(flatten)]
     reach: Reach,
+    /// Change the vault only through kb_capture
+    #[arg(long)]
+    #[serde(default)]
+    inbox_only: bool,
     /// Such as 30d, 12h, a date or an RFC 3339 time; never unless given
     #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
@@ -100,11 +106,12 @@ impl Command for CreateToken {
             return Err(Error::invalid("a user's name cannot be empty")
                 .hint("Leave --user out for a machine's token."));
         }
+        let scopes = self.scopes.as_deref().map_or(Ok(Scope::USUAL), Scope::parse_list)?;
         let wanted = pb::Token {
             tenant,
             user: self.user.unwrap_or_default(),
             label: self.label.unwrap_or_default(),
-            scopes: self.scopes.as_deref().map_or(Ok(Scope::USUAL), Scope::parse_list)?,
+            scopes: if self.inbox_only { scopes & !Scope::Admin.bit() | Scope::INBOX_ONLY } else { scopes },
             expires: self.expires.as_deref().map_or(Ok(0), |when| parse_time(when, |span| span))?,
             grants: self.reach.grants(admin).await?,
             ..pb::Token::default()

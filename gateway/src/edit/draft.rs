@@ -1,9 +1,12 @@
 //! The files that an edit has read, and what it means them to become.
 
+use std::collections::HashMap;
+
 use bytes::Bytes;
-use mdhive_markdown::{Encoding, decode};
-use mdhive_proto::{Error, Result, Revision, pb};
-use mdhive_runtime::blocking;
+use mdhive_markdown::edit::EditError;
+use mdhive_markdown::{Encoding, FileKind, decode};
+use mdhive_proto::{Error, Result, Revision, limits, pb};
+use mdhive_runtime::{blocking, blocking_if};
 
 use super::diff;
 use crate::context::Context;
@@ -11,23 +14,39 @@ use crate::paths;
 
 /// Ends the revision of a read that did not show the whole note.
 pub const PARTIAL: &str = ".part";
+const SMALL_NOTE: usize = 64 << 10;
+/// Of all the files that one change reads.
+const MAX_BYTES: usize = limits::ATTACHMENT + (8 << 20);
 
 pub fn parse_revision(text: &str) -> Result<Revision> {
     text.trim().trim_end_matches(PARTIAL).parse()
 }
 
 pub struct Draft<'a> {
-    cx: &'a Context<'a>,
-    /// Guards the first note opened.
-    expected: Option<&'a str>,
+    pub cx: &'a Context<'a>,
+    /// Guards the next file opened.
+    expected: Option<String>,
+    /// The file that the result is about: the first opened, unless an edit says otherwise.
+    pub subject: Option<String>,
+    /// The vault's head, for an edit that was planned from all of it.
+    pub head: Option<i64>,
+    pub is_dry_run: bool,
+    pub new_folders: Vec<String>,
+    /// Deepest first.
+    pub old_folders: Vec<String>,
     files: Vec<Drafted>,
+    by_path: HashMap<String, usize>,
+    bytes: usize,
 }
 
 pub struct Drafted {
     /// Its revision is 0 if there is no such file.
     pub before: pb::File,
     /// `None` is no file.
-    pub after: Option<Bytes>,
+    after: Option<Bytes>,
+    /// Where it was moved from.
+    pub origin: String,
+    is_written: bool,
 }
 
 impl Drafted {
@@ -37,6 +56,10 @@ impl Drafted {
 
     pub fn exists(&self) -> bool {
         self.after.is_some()
+    }
+
+    pub fn body(&self) -> Option<Bytes> {
+        self.after.clone()
     }
 
     /// The text to edit. Only UTF-8 can be written back byte for byte.
@@ -51,7 +74,39 @@ impl Drafted {
     }
 
     pub fn set(&mut self, text: String) {
-        self.after = Some(text.into());
+        self.put(Some(text.into()));
+    }
+
+    pub fn put(&mut self, body: Option<Bytes>) {
+        (self.after, self.is_written) = (body, true);
+    }
+
+    /// Applies a pure function that gives the new text and something to report.
+    pub fn edit<T>(&mut self, edit: impl FnOnce(&str) -> Result<(String, T), EditError>) -> Result<T> {
+        let text = self.text()?;
+        let (edited, report) = blocking_if(text.len() > SMALL_NOTE, || edit(text)).map_err(|cause| {
+            let hint = match cause {
+                EditError::Matches(0) => "Read the note again, and copy the text exactly.",
+                EditError::Matches(_) => "Add some of the text around it, or pass `replace_all`.",
+                EditError::BreaksFrontmatter(_) => "Quote the value, or use kb_set_properties.",
+                EditError::TooLarge => "Split the note.",
+                EditError::InvalidFrontmatter(_) | EditError::Unsupported(_) => {
+                    "Mend the frontmatter with kb_edit_page or in an editor."
+                }
+            };
+            Error::invalid(format!("{} was left unchanged: {cause}", self.path())).at(self.path()).hint(hint)
+        })?;
+        self.set(edited);
+        Ok(report)
+    }
+
+    pub fn markdown(&mut self) -> Result<&mut Self> {
+        match FileKind::of(self.path()) {
+            FileKind::Markdown => Ok(self),
+            _ => Err(Error::invalid(format!("{} is not Markdown", self.path()))
+                .at(self.path())
+                .hint("Use kb_edit_page for other kinds of file.")),
+        }
     }
 
     pub fn conflict(&self, message: String) -> Error {
@@ -60,52 +115,120 @@ impl Drafted {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(cx: &'a Context<'a>, expected: Option<&'a str>) -> Self {
-        Self { cx, expected, files: Vec::new() }
+    pub(super) fn new(cx: &'a Context<'a>, is_dry_run: bool) -> Self {
+        let (new_folders, old_folders, files, by_path) = Default::default();
+        Self {
+            cx,
+            expected: None,
+            subject: None,
+            head: None,
+            is_dry_run,
+            new_folders,
+            old_folders,
+            files,
+            by_path,
+            bytes: 0,
+        }
     }
 
-    pub fn guard_is_partial(&self) -> bool {
-        self.expected.is_some_and(|expected| expected.trim().ends_with(PARTIAL))
+    pub fn expect(&mut self, revision: Option<String>) {
+        self.expected = revision.filter(|revision| !revision.is_empty());
+    }
+
+    /// For an edit that replaces the whole text.
+    pub fn refuse_partial_guard(&self) -> Result<()> {
+        if !self.expected.as_ref().is_some_and(|expected| expected.trim().ends_with(PARTIAL)) {
+            return Ok(());
+        }
+        Err(Error::invalid("`expected_revision` comes from a partial or truncated read, so this write would drop the rest of the note")
+            .hint("Use kb_edit_page or kb_append, or read the whole note first."))
+    }
+
+    /// For an edit of many files, which one revision cannot guard.
+    pub fn refuse_guard(&self) -> Result<()> {
+        let refusal = || {
+            Error::invalid("`expected_revision` guards one note, and this changes several")
+                .hint("Leave it out, and use `dry_run` to look first.")
+        };
+        if self.expected.is_some() { Err(refusal()) } else { Ok(()) }
     }
 
     pub async fn existing(&mut self, path: &str) -> Result<&mut Drafted> {
-        self.open(path, false).await
+        let drafted = self.by_path.contains_key(&*paths::note_path(path)?);
+        let file = paths::read(self.cx, path, 0, drafted).await?;
+        let file = self.add(file)?;
+        if file.exists() { Ok(file) } else { Err(Error::no_note(file.path())) }
     }
 
     pub async fn existing_or_new(&mut self, path: &str) -> Result<&mut Drafted> {
-        self.open(path, true).await
+        let file = paths::read(self.cx, path, 0, true).await?;
+        self.add(file)
     }
 
-    async fn open(&mut self, path: &str, may_be_absent: bool) -> Result<&mut Drafted> {
-        let expected = self.expected.filter(|_| self.files.is_empty()).map(parse_revision).transpose()?;
-        let before = paths::read(self.cx, path, 0, may_be_absent).await?;
-        let file = Drafted { after: (before.revision != 0).then(|| before.body.clone()), before };
-        if let Some(expected) = expected.filter(|expected| expected.0 != file.before.revision) {
-            let (path, now) = (file.path(), Revision(file.before.revision));
-            return Err(match file.exists() {
-                true => file
-                    .conflict(format!("{path} is now at revision {now}, not {expected}"))
-                    .hint("Read it again, and redo the edit on that text."),
-                false => file
-                    .conflict(format!("{path} no longer exists"))
-                    .hint("To create it anew, leave out `expected_revision`."),
+    /// Any file at exactly this path, an attachment too.
+    pub async fn file(&mut self, path: &str) -> Result<&mut Drafted> {
+        let file = match self.by_path.contains_key(path) {
+            true => pb::File { path: path.to_owned(), ..pb::File::default() },
+            false => paths::read_exactly(self.cx, path, 0).await?,
+        };
+        if file.path != path {
+            return Err(Error::invalid(format!("{path} leads through a symlink"))
+                .at(path)
+                .hint("Name the file by its own path."));
+        }
+        self.add(file)
+    }
+
+    fn add(&mut self, before: pb::File) -> Result<&mut Drafted> {
+        let index = *self.by_path.entry(before.path.clone()).or_insert(self.files.len());
+        self.subject.get_or_insert_with(|| before.path.clone());
+        if index == self.files.len() {
+            self.bytes += before.body.len();
+            self.files.push(Drafted {
+                after: (before.revision != 0).then(|| before.body.clone()),
+                before,
+                origin: String::new(),
+                is_written: false,
             });
         }
-        Ok(self.files.push_mut(file))
+        if self.bytes > MAX_BYTES {
+            return Err(Error::invalid("one change holds at most 108 MiB of files")
+                .hint("Do it a subfolder, or a few changes, at a time."));
+        }
+        let file = &mut self.files[index];
+        let expected = self.expected.take().as_deref().map(parse_revision).transpose()?;
+        let (path, now) = (file.path(), Revision(file.before.revision));
+        match expected.filter(|expected| *expected != now) {
+            None => Ok(file),
+            Some(_) if now.0 == 0 => Err(file
+                .conflict(format!("{path} no longer exists"))
+                .hint("To create it anew, leave out `expected_revision`.")),
+            Some(expected) => Err(file
+                .conflict(format!("{path} is now at revision {now}, not {expected}"))
+                .hint("Read it again, and redo the edit on that text.")),
+        }
     }
 
-    pub(super) fn subject(&self) -> Result<&Drafted> {
-        self.files.first().ok_or_else(|| Error::internal("an edit opened no note"))
+    pub fn get(&self, path: &str) -> Option<&Drafted> {
+        self.by_path.get(path).map(|&index| &self.files[index])
     }
 
-    /// Unchanged files are among them, so that the store checks the caller's right to each.
+    /// The files that it creates, changes or deletes so far, or sets to what they were.
+    pub fn written(&self) -> impl Iterator<Item = &Drafted> {
+        self.files.iter().filter(|file| file.is_written)
+    }
+
+    /// Deletions come first, so that a name is free before another file takes it in other case.
     pub(super) fn writes(&self) -> Vec<pb::Write> {
         let write = |file: &Drafted| pb::Write {
             path: file.path().to_owned(),
             expected: file.before.revision,
-            body: file.after.clone(),
+            body: file.body(),
+            origin: file.origin.clone(),
         };
-        self.files.iter().map(write).collect()
+        let mut writes: Vec<pb::Write> = self.written().map(write).collect();
+        writes.sort_by_key(|write| write.body.is_some());
+        writes
     }
 
     pub(super) fn diff(&self) -> String {
@@ -116,6 +239,6 @@ impl<'a> Draft<'a> {
                 file.after.as_ref(),
             )
         };
-        blocking(|| self.files.iter().map(of).collect())
+        blocking(|| self.written().map(of).collect())
     }
 }

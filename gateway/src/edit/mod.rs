@@ -1,7 +1,7 @@
 //! The one way that a tool writes: look up the idempotency key, read, plan with pure functions,
 //! commit, and plan again after a lost race.
 
-mod diff;
+pub mod diff;
 mod draft;
 mod turns;
 
@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 pub use self::draft::{Draft, Drafted, PARTIAL, parse_revision};
 pub use self::turns::Turns;
 use crate::context::Context;
-use crate::registry::{About, Arguments, Declared, Run, parse, schema};
+use crate::registry::{About, Arguments, Declared, Plan, Run, parse, schema};
 use crate::tools::document::{Document, Shown};
 use crate::{paths, reply};
 
@@ -40,7 +40,7 @@ pub trait Edit: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     /// Kept with an idempotency key, so it holds no note text.
     type Outcome: Serialize + JsonSchema;
 
-    /// The note that the guards and the result are about.
+    /// Edits with the same path take turns. It is empty for those of many notes.
     fn path(&self) -> &str;
 
     fn plan(&self, draft: &mut Draft) -> impl Future<Output = Result<Self::Outcome>> + Send;
@@ -92,7 +92,11 @@ pub fn declare<T: Edit>() -> Declared {
         Returns::NoNote => schema::of_output::<T::Outcome>(),
         _ => schema::merge(schema::of_output::<T::Outcome>(), schema::of_output::<Shown>()),
     };
+    let plan: Plan = |draft, arguments| {
+        async move { serde_json::to_value(parse::<T>(arguments)?.plan(draft).await?).map_err(Error::internal) }.boxed()
+    };
     Declared::new(T::ABOUT, schema::merge(schema::of_input::<T>(), schema::of_input::<Guards>()), output, run)
+        .with_plan(plan)
 }
 
 /// Covers every argument but the key and `dry_run`, in any order.
@@ -105,7 +109,7 @@ fn arguments_hash(tool: &str, arguments: &Arguments) -> Vec<u8> {
     Sha256::digest(serde_json::to_vec(&(tool, named)).unwrap_or_default()).to_vec()
 }
 
-async fn run<T: Edit>(cx: &Context<'_>, mut arguments: Arguments) -> Result<String> {
+pub async fn run<T: Edit>(cx: &Context<'_>, mut arguments: Arguments) -> Result<String> {
     let hash = arguments.contains_key("idempotency_key").then(|| arguments_hash(T::ABOUT.name, &arguments));
     let guards = ["expected_revision", "dry_run", "idempotency_key"]
         .into_iter()
@@ -118,7 +122,7 @@ async fn run<T: Edit>(cx: &Context<'_>, mut arguments: Arguments) -> Result<Stri
     let key = guards.idempotency_key.clone().zip(hash).filter(|_| !guards.dry_run);
     let key = key.map(|(key, hash)| pb::IdempotencyKey { key, arguments_hash: hash.into(), brief: false });
 
-    let _turn = cx.gateway.edit_turns.take(cx, &paths::note_path(edit.path())?).await?;
+    let _turn = cx.gateway.edit_turns.take(cx, mdhive_markdown::slug(edit.path())).await?;
     let mut races = 0;
     loop {
         match attempt(cx, &edit, &guards, &key).await {
@@ -169,12 +173,13 @@ async fn attempt<T: Edit>(
     if let Some(first_result) = recall::<T>(cx, key).await? {
         return Ok(first_result);
     }
-    let mut draft =
-        Draft::new(cx, guards.expected_revision.as_deref().filter(|revision| !revision.is_empty()));
+    let mut draft = Draft::new(cx, guards.dry_run);
+    draft.expect(guards.expected_revision.clone());
     let outcome = serde_json::to_value(edit.plan(&mut draft).await?).map_err(Error::internal)?;
-    let subject = draft.subject()?;
-    let (body, last_change) = (subject.after.clone(), subject.before.change);
-    let memo = Memo { outcome, path: subject.before.path.clone(), last_change, deleted: body.is_none() };
+    let path = draft.subject.clone().unwrap_or_default();
+    let (body, before) =
+        draft.get(&path).map(|subject| (subject.body(), subject.before.clone())).unwrap_or_default();
+    let memo = Memo { outcome, path, last_change: before.change, deleted: body.is_none() };
     // With a key, a commit whose reply is lost can be sent to another replica.
     let own_key = || pb::IdempotencyKey {
         key: format!("{:x}", u128::from_le_bytes(mdhive_proto::random())),
@@ -185,6 +190,9 @@ async fn attempt<T: Edit>(
     let request = pb::CommitRequest {
         vault: cx.vault.id,
         writes: draft.writes(),
+        expected_head: draft.head,
+        new_folders: draft.new_folders.clone(),
+        old_folders: draft.old_folders.clone(),
         tool: T::ABOUT.name.to_owned(),
         memo: if key.is_some() {
             serde_json::to_vec(&memo).map_err(Error::internal)?.into()
@@ -199,7 +207,7 @@ async fn attempt<T: Edit>(
         return replay::<T>(cx, &receipt).await;
     }
     if guards.dry_run {
-        let pb::File { path, revision, modified, .. } = draft.subject()?.before.clone();
+        let pb::File { path, revision, modified, .. } = before;
         receipt.files = vec![pb::Written { path, revision, modified }];
     }
     result::<T>(cx, memo, &receipt, body, guards.dry_run.then(|| draft.diff())).await

@@ -7,12 +7,14 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use crate::context::Consent;
 use crate::failure::{INVALID_REQUEST, PARSE_ERROR, protocol_error};
 use crate::identity::Identity;
 use crate::registry::{Arguments, Declared};
 use crate::{Gateway, error_json};
 
 const MAX_BATCH: usize = 64;
+const QUESTION: &str = "confirm";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 #[derive(Default, Deserialize)]
@@ -130,6 +132,7 @@ pub struct DirectCall {
     pub tool: &'static Declared,
     arguments: Arguments,
     meta: RequestMetaObject,
+    consent: Consent,
     /// Whether it follows a revision that has no `initialize`.
     pub stands_alone: bool,
 }
@@ -198,7 +201,7 @@ impl<'a> Message<'a> {
             .as_object_mut()
             .filter(|_| self.is_json_rpc && (self.id.is_string() || self.id.is_i64()))?;
         let is_usual = |(name, value): (&String, &Value)| {
-            name == "name"
+            ["name", "inputResponses", "requestState"].contains(&name.as_str())
                 || ((name == "arguments" || name == "_meta") && (value.is_object() || value.is_null()))
         };
         if !params.iter().all(is_usual) {
@@ -214,8 +217,31 @@ impl<'a> Message<'a> {
         {
             return None;
         }
-        let mut call =
-            DirectCall { id: self.id.clone(), tool, arguments: Arguments::new(), meta, stands_alone };
+        let can_ask = stands_alone
+            && params["_meta"]["io.modelcontextprotocol/clientCapabilities"]["elicitation"]
+                .as_object()
+                .is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
+        let consent = match (
+            params.get("inputResponses").map(|answers| &answers[QUESTION]),
+            params.get("requestState").and_then(Value::as_str),
+        ) {
+            (Some(answer), Some(state))
+                if answer["action"] == "accept" && answer["content"]["confirm"] != false =>
+            {
+                Consent::Given(state.to_owned())
+            }
+            (Some(_), _) => Consent::Refused,
+            (None, _) if can_ask => Consent::CanAsk,
+            (None, _) => Consent::Unavailable,
+        };
+        let mut call = DirectCall {
+            id: self.id.clone(),
+            tool,
+            arguments: Arguments::new(),
+            meta,
+            consent,
+            stands_alone,
+        };
         if !accepts(&call) {
             return None;
         }
@@ -231,7 +257,13 @@ impl DirectCall {
     pub async fn answer(self, gateway: &Gateway, identity: &Identity, client: &str) -> String {
         let named = self.meta.client_info().map(|info| info.name);
         let call = identity.call(named.as_deref().unwrap_or(client));
-        let result = gateway.call_tool(identity, call, self.tool, self.arguments).await;
+        let result = gateway.call_tool(identity, call, self.tool, self.arguments, self.consent).await;
+        if let Some(question) = result.as_ref().err().filter(|error| !error.asking.is_empty()) {
+            let form = json!({"type": "object", "properties": {"confirm": {"type": "boolean", "title": "Add it to that note", "default": true}}});
+            let request = json!({"method": "elicitation/create", "params": {"mode": "form", "message": question.message, "requestedSchema": form}});
+            let result = json!({"resultType": "input_required", "inputRequests": {QUESTION: request}, "requestState": question.asking});
+            return json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string();
+        }
         let is_error = result.is_err();
         let json = result.unwrap_or_else(|error| json!({"error": error_json(&error)}).to_string());
         let kind = if self.stands_alone { r#""resultType":"complete","# } else { "" };

@@ -23,7 +23,15 @@ pub fn template() -> ResourceTemplate {
 async fn run(gateway: &Gateway, sender: &Sender, tool: &str, mut arguments: Value) -> Result<Value> {
     let call = sender.identity.call(&sender.client);
     let arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
-    let result = gateway.call_tool(&sender.identity, call, gateway.tool(tool)?, arguments).await?;
+    let result = gateway
+        .call_tool(
+            &sender.identity,
+            call,
+            gateway.tool(tool)?,
+            arguments,
+            crate::context::Consent::Unavailable,
+        )
+        .await?;
     serde_json::from_str(&result).map_err(Error::internal)
 }
 

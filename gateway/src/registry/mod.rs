@@ -20,7 +20,8 @@ use serde_json::{Map, Value, json};
 
 pub use self::reference::reference;
 pub use self::toolsets::{Toolset, Toolsets};
-use crate::context::{Context, find_vault};
+use crate::context::{Consent, Context, find_vault};
+use crate::edit::Draft;
 use crate::identity::Identity;
 use crate::{Gateway, failure, reply, tools};
 
@@ -57,12 +58,19 @@ pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
 /// Takes checked arguments, and gives the result as JSON.
 pub type Run = for<'a> fn(&'a Context<'a>, Arguments) -> BoxFuture<'a, Result<String>>;
 
+/// Adds a writing tool's edit to a draft, and gives its outcome.
+pub type Plan = for<'a, 'b> fn(&'a mut Draft<'b>, Arguments) -> BoxFuture<'a, Result<Value>>;
+
 pub struct Declared {
     pub about: About,
     pub description: String,
     pub input: Arc<Arguments>,
     /// Only the reference page needs it.
     pub output: fn() -> Arguments,
+    /// `None` for a tool that cannot write as a step of a batch.
+    pub plan: Option<Plan>,
+    /// Whether it checks scopes itself.
+    any_scope: bool,
     needs_vault: bool,
     timeout: Duration,
     run: Run,
@@ -86,6 +94,8 @@ impl Declared {
             description,
             input: Arc::new(input),
             output,
+            plan: None,
+            any_scope: false,
             needs_vault: true,
             timeout: Call::TIMEOUT,
             run,
@@ -100,6 +110,22 @@ impl Declared {
         Self { needs_vault: T::NEEDS_VAULT, timeout: T::TIMEOUT, ..declared }
     }
 
+    pub fn with_plan(self, plan: Plan) -> Self {
+        Self { plan: Some(plan), ..self }
+    }
+
+    pub fn only_alone(self) -> Self {
+        Self { plan: None, ..self }
+    }
+
+    pub fn for_any_scope(self, run: Run) -> Self {
+        Self { any_scope: true, run, ..self.only_alone() }
+    }
+
+    pub fn run<'a>(&self, cx: &'a Context<'a>, arguments: Arguments) -> BoxFuture<'a, Result<String>> {
+        (self.run)(cx, arguments)
+    }
+
     pub fn writes(&self) -> bool {
         matches!(self.about.effect, Effect::Adds | Effect::Replaces)
     }
@@ -108,14 +134,22 @@ impl Declared {
 impl Gateway {
     pub(crate) fn tools_for(&self, caller: &Caller) -> impl Iterator<Item = &'static Declared> {
         let may_write = caller.grants.iter().any(|grant| !grant.write.is_empty());
-        let may_use = move |tool: &Declared| caller.has(tool.about.needs) && (may_write || !tool.writes());
-        tools::ALL.iter().filter(move |tool| self.toolsets.has(tool.about.toolset) && may_use(tool))
+        tools::ALL.iter().filter(move |tool| {
+            self.authorize(caller, tool).is_ok() && (may_write || !tool.writes() || tool.any_scope)
+        })
     }
 
+    /// The inbox tools are always known, because an inbox-only token has them on any server.
     pub(crate) fn tool(&self, name: &str) -> Result<&'static Declared> {
-        let offered = || tools::ALL.iter().filter(|tool| self.toolsets.has(tool.about.toolset));
+        let offered = || {
+            tools::ALL
+                .iter()
+                .filter(|tool| self.toolsets.has(tool.about.toolset) || tool.about.toolset == Toolset::Inbox)
+        };
         offered().find(|tool| tool.about.name == name).ok_or_else(|| {
-            let names = offered().map(|tool| tool.about.name.to_owned());
+            let names = offered()
+                .filter(|tool| self.toolsets.has(tool.about.toolset))
+                .map(|tool| tool.about.name.to_owned());
             Error::invalid(format!("unknown tool: {name}")).candidates("The tools are", names)
         })
     }
@@ -125,7 +159,17 @@ impl Gateway {
             return Err(Error::denied("the operator's token belongs to no tenant")
                 .hint("Make a token with `mdhive token create`."));
         }
-        let refused = caller.require(tool.about.needs);
+        let is_inbox = tool.about.toolset == Toolset::Inbox;
+        if !(self.toolsets.has(tool.about.toolset) || (is_inbox && caller.inbox_only())) {
+            return Err(Error::denied(format!("{} is not offered here", tool.about.name))
+                .hint("Add its toolset to --toolsets."));
+        }
+        if caller.inbox_only() && !is_inbox && tool.about.effect != Effect::Reads {
+            return Err(Error::denied("this token changes the vault only through kb_capture")
+                .hint("Capture what should be done."));
+        }
+        let refused =
+            if tool.any_scope && caller.scopes != 0 { Ok(()) } else { caller.require(tool.about.needs) };
         refused.map_err(|error| {
             if tool.writes() && self.identities.read_only() {
                 error.hint("This server is read-only.")
@@ -139,7 +183,7 @@ impl Gateway {
     pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<String> {
         let identity = self.identities.local(Scope::EVERY).await?;
         let call = identity.call("mdhive call").with_timeout(Duration::from_secs(24 * 3600));
-        self.call_tool(&identity, call, self.tool(name)?, arguments).await
+        self.call_tool(&identity, call, self.tool(name)?, arguments, Consent::Unavailable).await
     }
 
     pub(crate) async fn call_tool(
@@ -148,12 +192,13 @@ impl Gateway {
         call: Call,
         tool: &Declared,
         arguments: Arguments,
+        consent: Consent,
     ) -> Result<String> {
         let call = if tool.timeout > Call::TIMEOUT { call.with_timeout(tool.timeout) } else { call };
         let text = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
         let (path, vault) = (text("path"), text("vault"));
-        let work =
-            std::panic::AssertUnwindSafe(self.run_tool(identity, &call, tool, arguments)).catch_unwind();
+        let work = std::panic::AssertUnwindSafe(self.run_tool(identity, &call, tool, arguments, consent))
+            .catch_unwind();
         let began = Instant::now();
         let result = work.await.unwrap_or_else(|_| Err(Error::internal("a tool panicked")));
         self.observe(&call, tool, began.elapsed(), result.as_ref().err());
@@ -162,7 +207,7 @@ impl Gateway {
                 // The vault may have been deleted, and another given its name.
                 identity.vaults.lock().clear();
             }
-            if tool.writes() || error.kind() == Kind::ScopesDenied {
+            if (tool.writes() || error.kind() == Kind::ScopesDenied) && error.asking.is_empty() {
                 let only_vault = || identity.vaults.lock().get(&None).map(|only| only.name.clone());
                 let vault = if vault.is_empty() { only_vault().unwrap_or_default() } else { vault };
                 self.audit.record_soon(pb::AuditEvent {
@@ -198,6 +243,7 @@ impl Gateway {
         call: &Call,
         tool: &Declared,
         mut arguments: Arguments,
+        consent: Consent,
     ) -> Result<String> {
         self.authorize(&call.caller, tool)?;
         arguments::check(&tool.input, &mut arguments)?;
@@ -212,8 +258,7 @@ impl Gateway {
             vault => vault?,
         };
         let call = &Call { vault: vault.id, ..call.clone() };
-        let result =
-            (tool.run)(&Context { gateway: self, services: &self.services, call, vault }, arguments).await?;
+        let result = tool.run(&Context::new(self, call, vault, consent), arguments).await?;
         if result.len() * 3 > reply::LARGEST
             && reply::cost_of_json(result.as_bytes()) > mdhive_proto::limits::REPLY - 1024
         {

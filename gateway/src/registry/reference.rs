@@ -20,7 +20,11 @@ pub fn reference() -> String {
     table(&mut page, "Result", &committed, &[]);
     for tool in tools::ALL.iter() {
         let about = &tool.about;
-        let facts = format!("Toolset `{}`, scope `{}`.", about.toolset.name(), about.needs.name());
+        let facts = format!(
+            "Toolset `{}`, scope `{}`.",
+            about.toolset.name(),
+            if tool.any_scope { "of each step" } else { about.needs.name() }
+        );
         page += &format!("\n## {}\n\n{}\n\n{facts}\n", about.name, tool.description);
         let shared =
             guards["properties"].as_object().into_iter().flat_map(|shared| shared.keys()).map(String::as_str);

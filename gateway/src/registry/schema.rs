@@ -44,7 +44,10 @@ pub fn merge(mut schema: Arguments, more: Arguments) -> Arguments {
 fn tidy(schema: &mut Schema) {
     let Some(schema) = schema.as_object_mut() else { return };
     schema.retain(|keyword, value| {
-        !(keyword == "title" || keyword == "format" || (keyword == "default" && value.is_null()))
+        !(keyword == "title"
+            || keyword == "format"
+            || (keyword == "additionalProperties" && value == true)
+            || (keyword == "default" && value.is_null()))
     });
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");

@@ -5,14 +5,23 @@ use std::str::FromStr;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Toolset {
     Core,
+    Edit,
+    History,
+    Inbox,
+    Upkeep,
 }
 
 impl Toolset {
-    const ALL: [Self; 1] = [Self::Core];
+    const ALL: [Self; 5] = [Self::Core, Self::Edit, Self::History, Self::Inbox, Self::Upkeep];
+    const DEFAULT: [Self; 3] = [Self::Core, Self::Edit, Self::History];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Core => "core",
+            Self::Edit => "edit",
+            Self::History => "history",
+            Self::Inbox => "inbox",
+            Self::Upkeep => "upkeep",
         }
     }
 }
@@ -38,7 +47,8 @@ impl FromStr for Toolsets {
         for name in list.split(',').map(|name| name.trim().to_lowercase()) {
             match Toolset::ALL.into_iter().find(|toolset| toolset.name() == name) {
                 Some(toolset) => chosen.push(toolset),
-                None if name == "all" || name == "default" => chosen.extend(Toolset::ALL),
+                None if name == "all" => chosen.extend(Toolset::ALL),
+                None if name == "default" => chosen.extend(Toolset::DEFAULT),
                 None => {
                     return Err(format!(
                         "the toolsets are default, all, {}",

@@ -61,7 +61,8 @@ impl Tool for Backlinks {
     };
     type Output = Found;
 
-    async fn run(self, cx: &Context<'_>) -> Result<Found> {
+    async fn run(mut self, cx: &Context<'_>) -> Result<Found> {
+        self.path = crate::daily::find(cx, &self.path).await?.map_or(self.path, |day| day.path);
         let (among_linked, after_path, after_line) =
             reply::read_cursor(self.cursor.as_deref())?.unwrap_or((true, String::new(), 0));
         let (vault, limit) = (cx.vault.id, self.limit.unwrap_or(50));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mdhive_markdown::SectionError;
+use mdhive_markdown::{Lines, Note, SectionError};
 use mdhive_proto::{Error, Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -49,13 +49,29 @@ impl Tool for GetPage {
     type Output = Page;
 
     async fn run(self, cx: &Context<'_>) -> Result<Page> {
-        let [section, lines, revision] =
-            [self.section, self.lines, self.revision].map(|text| text.filter(|text| !text.is_empty()));
         let place: Option<Place> = reply::read_cursor(self.cursor.as_deref())?;
-        let revision = revision.as_deref().map(parse_revision).transpose()?.map(|revision| revision.0);
+        let revision = self
+            .revision
+            .as_deref()
+            .filter(|text| !text.is_empty())
+            .map(parse_revision)
+            .transpose()?
+            .map(|revision| revision.0);
         let file =
             paths::read(cx, &self.path, place.map(|place| place.0).or(revision).unwrap_or(0), false).await?;
-        let document = Document::new(&file);
+        self.show(cx, &file).await
+    }
+}
+
+impl GetPage {
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub async fn show(self, cx: &Context<'_>, file: &mdhive_proto::pb::File) -> Result<Page> {
+        let [section, lines] = [self.section, self.lines].map(|text| text.filter(|text| !text.is_empty()));
+        let place: Option<Place> = reply::read_cursor(self.cursor.as_deref())?;
+        let document = Document::new(file);
         let range = match (place, section, lines) {
             (Some((_, start, end)), ..) if document.text.get(start..end).is_some() => start..end,
             (Some(_), ..) => {
@@ -68,7 +84,9 @@ impl Tool for GetPage {
                     Error::invalid("`section` and `lines` cannot go together").hint("Give one of them.")
                 );
             }
-            (_, Some(name), _) => section_range(&document, &name)?,
+            (_, Some(name), _) => document
+                .note
+                .section(&document.text, find_heading(&file.path, &document.text, &document.note, &name)?),
             (_, _, Some(lines)) => line_range(&document, &lines)?,
             _ => 0..document.text.len(),
         };
@@ -80,25 +98,25 @@ impl Tool for GetPage {
     }
 }
 
-fn section_range(Document { file, text, note, lines }: &Document, name: &str) -> Result<Range<usize>> {
-    let describe = |index: usize| {
-        format!("{} (line {})", note.chain(index), lines.line_at(note.headings[index].range.start))
-    };
-    match note.heading(text, name) {
-        Ok(index) => Ok(note.section(text, index)),
-        Err(SectionError::Missing) => Err(Error::not_found(format!("{} has no heading {name:?}", file.path))
-            .at(&file.path)
+pub fn find_heading(path: &str, text: &str, note: &Note, name: &str) -> Result<usize> {
+    note.heading(text, name).map_err(|error| match error {
+        SectionError::Missing => Error::not_found(format!("{path} has no heading {name:?}"))
+            .at(path)
             .hint("It has no headings.")
-            .candidates("Its headings are", note.headings.iter().map(|heading| heading.text.clone()))),
-        Err(SectionError::Ambiguous(found)) => {
-            Err(Error::invalid(format!("{name:?} is ambiguous: {} headings match", found.len()))
-                .at(&file.path)
+            .candidates("Its headings are", note.headings.iter().map(|heading| heading.text.clone())),
+        SectionError::Ambiguous(found) => {
+            let lines = Lines::of(text);
+            let describe = |index: usize| {
+                format!("{} (line {})", note.chain(index), lines.line_at(note.headings[index].range.start))
+            };
+            Error::invalid(format!("{name:?} is ambiguous: {} headings match", found.len()))
+                .at(path)
                 .candidates(
-                    "Name one by its chain, or use `lines`:",
+                    "Name one by its chain:",
                     found.into_iter().take(MAX_HEADINGS_SHOWN).map(describe),
-                ))
+                )
         }
-    }
+    })
 }
 
 fn line_range(Document { file, lines, .. }: &Document, wanted: &str) -> Result<Range<usize>> {

@@ -86,7 +86,8 @@ impl Graph {
 
     /// By path, or else by a name that a link could use, or by title.
     async fn around(&self, cx: &Context<'_>, name: &str, offset: u32) -> Result<pb::NeighboursReply> {
-        let path = paths::note_path(name)?;
+        let path =
+            paths::note_path(&crate::daily::find(cx, name).await?.map_or(name.to_owned(), |day| day.path))?;
         match self.ask(cx, path.to_string(), offset).await {
             Err(error) if error.kind() == Kind::NotFound => {
                 match &super::names::find(cx, name, "").await?.0[..] {

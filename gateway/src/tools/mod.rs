@@ -1,12 +1,20 @@
 //! The tools, in the order that clients list them.
 
 mod backlinks;
+mod batch;
 pub mod document;
+mod folders;
 mod get_page;
 mod graph;
+mod history;
+mod inbox;
 mod list_pages;
+mod moves;
 mod names;
+mod relink;
+pub mod restore;
 mod search;
+mod small_edits;
 mod status;
 mod tags;
 mod write;
@@ -33,5 +41,19 @@ pub static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         Declared::tool::<names::Autocomplete>(),
         declare::<tags::AddTag>(),
         declare::<tags::RemoveTag>(),
+        declare::<small_edits::EditPage>(),
+        declare::<small_edits::Append>(),
+        declare::<small_edits::SetProperties>(),
+        declare::<moves::Move>(),
+        batch::declare(),
+        Declared::tool::<history::History>(),
+        Declared::tool::<history::Diff>(),
+        declare::<restore::Restore>(),
+        inbox::declare_capture(),
+        declare::<inbox::RemoveCapture>(),
+        declare::<tags::RenameTag>(),
+        Declared::tool::<folders::Tree>(),
+        declare::<folders::CreateFolder>(),
+        declare::<folders::DeleteFolder>(),
     ]
 });

@@ -12,7 +12,7 @@ use crate::{paths, reply};
 
 #[derive(Serialize, JsonSchema)]
 pub struct At {
-    path: String,
+    pub path: String,
 }
 
 fn guard_time(note: &Drafted, expected: Option<&str>) -> Result<()> {
@@ -60,10 +60,7 @@ impl Edit for WritePage {
     }
 
     async fn plan(&self, draft: &mut Draft<'_>) -> Result<At> {
-        if draft.guard_is_partial() {
-            return Err(Error::invalid("`expected_revision` comes from a partial or truncated read, so this write would drop the rest of the note")
-                .hint("Read the whole note first. If it was too long and you have joined all its parts, leave `.part` off the revision."));
-        }
+        draft.refuse_partial_guard()?;
         let note = draft.existing_or_new(&self.path).await?;
         guard_time(note, self.expected_modified.as_deref())?;
         if !note.exists() {
@@ -82,7 +79,7 @@ impl Edit for WritePage {
     }
 }
 
-/// Delete a note. Its last text stays readable by its revision.
+/// Delete a note. kb_restore can bring it back.
 #[derive(Deserialize, JsonSchema)]
 pub struct DeletePage {
     path: String,
@@ -113,14 +110,15 @@ impl Edit for DeletePage {
     }
 
     async fn plan(&self, draft: &mut Draft<'_>) -> Result<Deleted> {
-        let note = draft.existing(&self.path).await?;
+        let named = crate::daily::find(draft.cx, &self.path).await?.map_or(self.path.clone(), |day| day.path);
+        let note = draft.existing(&named).await?;
         let path = note.path().to_owned();
-        if paths::note_path(&self.path)?.trim_start() != path.trim_start() {
+        if paths::note_path(&named)?.trim_start() != path.trim_start() {
             return Err(Error::invalid(format!("{} leads through a symlink to {path}", self.path))
                 .hint("To delete that note, name it by its own path."));
         }
         guard_time(note, self.expected_modified.as_deref())?;
-        note.after = None;
+        note.put(None);
         Ok(Deleted { path, previous_revision: Revision(note.before.revision).to_string() })
     }
 }

@@ -3,13 +3,22 @@
 //! Invariant: an edit changes only the bytes it names. A frontmatter edit is parsed again before it
 //! is returned, and refused if any other property changed.
 
+mod links;
 mod properties;
 mod tags;
+mod text;
+mod values;
 
 use std::fmt;
 use std::ops::Range;
 
-pub use tags::{add_tag, remove_tag};
+pub use links::{retarget, spellings};
+pub use tags::{add_tag, remove_tag, rename_tag};
+pub use text::{Position, append, body_start, replace};
+pub use values::{remove_property, set_property};
+
+/// No edit builds a text larger than this, which is well past the limit for a note.
+const MAX_GROWN: usize = 32 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum EditError {
@@ -17,12 +26,20 @@ pub enum EditError {
     InvalidFrontmatter(String),
     /// The property is written in a form that cannot be changed in place.
     Unsupported(String),
+    /// The frontmatter would stop parsing, for this reason.
+    BreaksFrontmatter(String),
+    /// The text to replace stands in this many places, not one.
+    Matches(usize),
+    TooLarge,
 }
 
 impl fmt::Display for EditError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InvalidFrontmatter(cause) => out.write_str(cause),
+            Self::BreaksFrontmatter(cause) => write!(out, "the edit would break the frontmatter ({cause})"),
+            Self::Matches(count) => write!(out, "`old_string` has {count} matches"),
+            Self::TooLarge => out.write_str("the note would pass the limit of 10 MiB"),
             Self::Unsupported(name) => {
                 write!(out, "the property `{name}` is written in a form that cannot be edited in place")
             }

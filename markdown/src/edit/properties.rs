@@ -77,7 +77,7 @@ pub(super) fn add_list(
     }
 }
 
-fn indent_at(text: &str, offset: usize) -> &str {
+pub(super) fn indent_at(text: &str, offset: usize) -> &str {
     let line = &text[line_start(text, offset)..];
     &line[..line.len() - line.trim_start_matches(' ').len()]
 }

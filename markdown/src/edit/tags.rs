@@ -113,3 +113,34 @@ fn with_one_space(text: &str, tag: Range<usize>) -> Range<usize> {
         lead.ends_with(' ') && !lead.trim_start_matches([' ', '\t', '>', '-', '*', '+']).is_empty();
     tag.start - usize::from(follows_text)..tag.end
 }
+
+/// Renames `from` and the tags nested under it, and counts the places.
+pub fn rename_tag(text: &str, from: &str, to: &str) -> Result<(String, usize), EditError> {
+    let depth = from.split('/').count();
+    // How many bytes at the start of a tag spell `from`.
+    let matched = |name: &str| {
+        Some(name.split('/').take(depth).collect::<Vec<_>>().join("/"))
+            .filter(|lead| fold(lead) == fold(from))
+            .map(|lead| lead.len())
+    };
+    let note = Note::parse(FileKind::Markdown, text);
+    let mut places: Vec<Range<usize>> =
+        note.tags.iter().filter(|tag| tag.inline).map(|tag| tag.range.clone()).collect();
+    if let Some(entry) = note.frontmatter.as_ref().and_then(|frontmatter| frontmatter.entry("tags")) {
+        places.extend(entry.value.items().iter().flat_map(|item| pieces(text, item)));
+    }
+    let mut splices = Splices::default();
+    for place in places {
+        let name = text[place.clone()].trim_start_matches('#');
+        let start = place.end - name.len();
+        matched(name).into_iter().for_each(|length| splices.replace(start..start + length, to));
+    }
+    let (count, edited) = (splices.0.len(), splices.apply(text));
+    let renamed =
+        |name: &str| matched(name).map_or(name.to_owned(), |length| format!("{to}{}", &name[length..]));
+    let after = Note::parse(FileKind::Markdown, &edited);
+    match after.tags.iter().map(|tag| tag.name.clone()).eq(note.tags.iter().map(|tag| renamed(&tag.name))) {
+        true => Ok((edited, count)),
+        false => Err(EditError::Unsupported("tags".to_owned())),
+    }
+}

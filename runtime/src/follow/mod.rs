@@ -53,6 +53,7 @@ pub struct Follower<I> {
     root: PathBuf,
     memory_budget: usize,
     vaults: Mutex<HashMap<i64, Arc<Followed<I>>>>,
+    purged: Mutex<HashMap<i64, i64>>,
     clock: AtomicU64,
 }
 
@@ -87,6 +88,7 @@ impl<I: Index> Follower<I> {
             root: slot::root(data_dir, I::NAME, I::VERSION),
             memory_budget,
             vaults: Mutex::default(),
+            purged: Mutex::default(),
             clock: AtomicU64::new(0),
         })
     }
@@ -168,7 +170,14 @@ impl<I: Index> Follower<I> {
         let asked =
             self.store.clone().erasures(Call::system().request(pb::ErasuresRequest { since })).await?;
         let erasures = asked.into_inner().erasures;
-        blocking_if(!erasures.is_empty(), || erasures.iter().for_each(|erasure| self.forget(erasure.vault)));
+        blocking_if(!erasures.is_empty(), || {
+            // A vault that goes on loses its cache once for each purge.
+            let is_new = |erasure: &&pb::Erasure| {
+                !erasure.still_exists
+                    || self.purged.lock().insert(erasure.vault, erasure.time) != Some(erasure.time)
+            };
+            erasures.iter().filter(is_new).for_each(|erasure| self.forget(erasure.vault));
+        });
         // Asking again for the last while also catches a cache that was still being written.
         let settled = mdhive_proto::now() - ERASURE_OVERLAP_MILLIS;
         Ok(erasures.iter().map(|erasure| (erasure.time + 1).min(settled)).max().unwrap_or(since))

@@ -3,6 +3,7 @@
 //! Invariant: the files win. Whoever holds the lock compares the files that it is about to touch
 //! with the log first, and logs an outside edit as a change of its own.
 
+mod contents;
 mod disk;
 mod lock;
 mod reconcile;
@@ -122,7 +123,7 @@ impl Folder {
                 })
             })?,
         };
-        if record.state == State::Catalogued {
+        if matches!(record.state, State::Catalogued | State::Opaque) {
             return Err(commit::not_text(&record.path));
         }
         Ok(Some(lookup::file(record, body.unwrap_or_default())))

@@ -132,7 +132,7 @@ fn is_same(record: &Record, content: &Content) -> bool {
         Content::Unread(metadata) => {
             let unchanged =
                 record.size == metadata.len() as i64 && record.modified >= disk::modified(metadata);
-            record.state == State::Catalogued && unchanged
+            matches!(record.state, State::Catalogued | State::Opaque) && unchanged
         }
     }
 }

@@ -203,7 +203,7 @@ impl Folder {
         true
     }
 
-    fn shown(&self, on_disk: &Path) -> String {
+    pub(super) fn shown(&self, on_disk: &Path) -> String {
         let relative = on_disk.strip_prefix(self.root.dir()).unwrap_or(Path::new(""));
         relative.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/").nfc().collect()
     }

@@ -19,6 +19,8 @@ use crate::commit::{Plan, overlap};
 use crate::log::{Head, Version};
 
 const MAX_TOGETHER: usize = 64;
+const MAX_OPEN: usize = 64;
+const SYNC_THREADS: usize = 8;
 
 pub struct Job {
     call: Call,
@@ -84,7 +86,7 @@ impl Folder {
         for (job, places) in located {
             let before = head.position;
             match self.prepare(job, &places, &mut head) {
-                Ok((plan, _)) if !plan.writes(&job.request) => job.end(Ok(plan.receipt())),
+                Ok((plan, _)) if !plan.writes(&job.request) => job.end(self.finish(job, &plan)),
                 Ok((plan, staged)) => ready.push((job, plan, staged)),
                 Err(error) => {
                     head.position = before;
@@ -104,9 +106,17 @@ impl Folder {
             staged.new_dirs.clear();
             let swaps = std::mem::take(&mut staged.swaps);
             drop(staged);
-            job.end(self.publish(turn, job, &plan.versions, &swaps).map(|()| plan.receipt()));
+            job.end(self.publish(turn, job, &plan.versions, &swaps).and_then(|()| self.finish(job, &plan)));
         }
         Ok(())
+    }
+
+    fn finish(&self, job: &Job, plan: &Plan) -> Result<pb::Receipt> {
+        let receipt = plan.receipt();
+        if !job.request.dry_run && receipt.memo.is_none() {
+            self.change_directories(&self.vault.access(&job.call.caller)?, &job.request)?;
+        }
+        Ok(receipt)
     }
 
     /// Logs any outside edit to the job's files, and finds their places.
@@ -128,9 +138,12 @@ impl Folder {
 
     fn prepare(&self, job: &Job, places: &[Place], head: &mut Head) -> Result<(Plan, Staged)> {
         let access = self.vault.access(&job.call.caller)?;
-        let plan = self.vault.read(|log| Plan::new(log, head, &job.call.caller, &access, &job.request))?;
+        let plan =
+            self.vault.read(|log| Plan::new(log, head, &job.call.caller, &access, &job.request, false))?;
         let mut staged = Staged::default();
         let mut writes = job.request.writes.iter().zip(places);
+        let by_path: foldhash::HashMap<&str, &Place> =
+            places.iter().map(|place| (place.path.as_str(), place)).collect();
         for Version { record, previous, .. } in &plan.versions {
             let Some((write, place)) = writes.find(|(write, _)| write.path == record.path) else { continue };
             self.require_writable(place)?;
@@ -139,10 +152,18 @@ impl Folder {
             }
             let swap = Swap::new(self.vault.about.id, &place.on_disk, record, previous.hash);
             let body = write.body.as_deref().unwrap_or_default();
+            // A moved file keeps its mode and owner.
+            let like =
+                place.metadata.as_ref().or_else(|| by_path.get(write.origin.as_str())?.metadata.as_ref());
             let file = make_parents(&place.on_disk, &mut staged.new_dirs)
-                .and_then(|()| swap.stage(body, record.modified, place.metadata.as_ref()));
+                .and_then(|()| swap.stage(body, record.modified, like));
             staged.swaps.push(swap);
             staged.files.push(file.map_err(|error| failure("write", &record.path, &error))?);
+            // A move of a large folder must not run out of descriptors.
+            if staged.files.len() == MAX_OPEN {
+                sync_files(&std::mem::take(&mut staged.files).iter().collect::<Vec<_>>())
+                    .map_err(|error| failure("write", &record.path, &error))?;
+            }
         }
         Ok((plan, staged))
     }
@@ -187,7 +208,13 @@ impl Folder {
             let error = Error::conflict(format!(
                 "another program saved {path} at the same moment, and its text stands"
             ));
-            return Err(error.at(path).hint("Read the note again, and redo the edit on that text."));
+            let hint = match versions.len() {
+                1 => "Read the note again, and redo the edit on that text.",
+                _ => {
+                    "The change's other files were written; kb_history lists them. Redo this note's part on its new text."
+                }
+            };
+            return Err(error.at(path).hint(hint));
         }
         outcome
     }
@@ -204,12 +231,26 @@ fn make_parents(file: &Path, made: &mut Vec<PathBuf>) -> io::Result<()> {
 
 /// Recovery finds a temp file by its name, so the name must be as durable as the bytes.
 fn sync<'a>(all: impl Iterator<Item = &'a Staged>) -> io::Result<()> {
-    let mut dirs = BTreeSet::new();
+    let (mut files, mut dirs) = (Vec::new(), BTreeSet::new());
     for staged in all {
-        staged.files.iter().try_for_each(File::sync_all)?;
+        files.extend(&staged.files);
         let entries = staged.swaps.iter().map(|swap| &swap.temp).chain(&staged.new_dirs);
         dirs.extend(entries.filter_map(|entry| entry.parent()));
     }
+    sync_files(&files)?;
     // Windows cannot open a directory to sync it.
     dirs.into_iter().filter(|_| cfg!(unix)).try_for_each(|dir| File::open(dir)?.sync_all())
+}
+
+/// Syncs that wait at the same time share the file system's journal commit.
+fn sync_files(files: &[&File]) -> io::Result<()> {
+    let sync = |files: &[&File]| files.iter().try_for_each(|file| file.sync_all());
+    let mut shares = files.chunks(files.len().div_ceil(SYNC_THREADS).max(1));
+    let own = shares.next().unwrap_or_default();
+    std::thread::scope(|threads| {
+        let others: Vec<_> = shares.map(|share| threads.spawn(move || sync(share))).collect();
+        others.into_iter().fold(sync(own), |outcome, other| {
+            outcome.and(other.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())))
+        })
+    })
 }

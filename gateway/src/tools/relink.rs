@@ -1,0 +1,153 @@
+//! Keeps every link pointing at its file while files move.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use mdhive_markdown::edit::{retarget, spellings};
+use mdhive_markdown::resolve::{Target, name_key};
+use mdhive_markdown::{FileKind, Lines, Note, decode};
+use mdhive_proto::{Error, Result, pb};
+use mdhive_runtime::blocking_if;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::edit::Draft;
+
+#[derive(Serialize, JsonSchema)]
+pub struct NotUpdated {
+    pub path: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+    pub reason: String,
+}
+
+/// Each old path with its new one.
+pub type Moves = HashMap<String, String>;
+
+/// Asks the graph, and makes the draft depend on the vault staying as the graph saw it.
+pub async fn affected(draft: &mut Draft<'_>, request: pb::AffectedRequest) -> Result<pb::AffectedReply> {
+    let cx = draft.cx;
+    let reply = cx
+        .services
+        .graph()
+        .affected(cx.request(pb::AffectedRequest { vault: cx.vault.id, ..request }))
+        .await?
+        .into_inner();
+    draft.head.get_or_insert(reply.head);
+    Ok(reply)
+}
+
+/// Files by the name that links find them by.
+#[derive(Default)]
+struct Names(HashMap<String, BTreeSet<String>>);
+
+impl Names {
+    fn of<'a>(paths: impl Iterator<Item = &'a String>) -> Self {
+        let mut names = Self::default();
+        for path in paths {
+            names.0.entry(name_key(path)).or_default().insert(path.clone());
+        }
+        names
+    }
+
+    fn resolve(&self, target: &str, from: &str) -> Option<&String> {
+        Target::new(target, from)
+            .choose(self.0.get(&name_key(target))?, |path| path.as_str())
+            .first()
+            .copied()
+    }
+}
+
+/// Rewrites links in the draft, before the files themselves are moved. Returns how many, and those it could not.
+pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<NotUpdated>)> {
+    let ends: Vec<String> = moves.iter().flat_map(|(from, to)| [from.clone(), to.clone()]).collect();
+    let keys: HashSet<String> = ends.iter().map(|path| name_key(path)).collect();
+    // A moved note's own links may lead anywhere.
+    let mut named = ends.clone();
+    for from in moves.keys().filter(|from| FileKind::of(from).is_text()) {
+        let body = draft.file(from).await?.body().unwrap_or_default();
+        named.extend(
+            Note::parse(FileKind::of(from), &decode(&body).text).links.into_iter().map(|link| link.target),
+        );
+    }
+    let found =
+        affected(draft, pb::AffectedRequest { linking_to: ends, named, ..Default::default() }).await?;
+    // Earlier steps of a batch are not in the graph yet.
+    let drafted: Vec<String> = draft.written().map(|file| file.path().to_owned()).collect();
+    let present: Vec<&String> = found
+        .named
+        .iter()
+        .chain(&drafted)
+        .chain(moves.keys())
+        .filter(|path| draft.get(path).is_none_or(|file| file.exists()))
+        .collect();
+    let (before, after) = (
+        Names::of(present.iter().copied()),
+        Names::of(present.iter().map(|&path| moves.get(path).unwrap_or(path))),
+    );
+    let sources: BTreeSet<&String> = found
+        .sources
+        .iter()
+        .chain(&drafted)
+        .chain(moves.keys())
+        .filter(|path| FileKind::of(path).is_text())
+        .collect();
+
+    let cx = draft.cx;
+    let access = cx.call.caller.access(&cx.call.caller.tenant, cx.vault.id)?;
+    let (mut updated, mut not_updated) = (0, Vec::new());
+    for source in sources {
+        let file = draft.file(source).await?;
+        let Some(body) = file.body() else { continue };
+        let (kind, text, now_at) =
+            (FileKind::of(source), decode(&body).text, moves.get(source).unwrap_or(source));
+        let note = blocking_if(text.len() > 64 << 10, || Note::parse(kind, &text));
+        let mut targets = Vec::new();
+        for (index, link) in note.links.iter().enumerate().filter(|(_, link)| {
+            !link.target.is_empty() && (now_at != source || keys.contains(&name_key(&link.target)))
+        }) {
+            let Some(was) = before.resolve(&link.target, source) else { continue };
+            let to = moves.get(was).unwrap_or(was);
+            let ways = spellings(link, (source, was), now_at, to);
+            let is_card_astray = link.style == mdhive_markdown::LinkStyle::Card && to != was;
+            if is_card_astray || after.resolve(&link.target, now_at) != Some(to) {
+                let way = ways.into_iter().find(|way| after.resolve(way, now_at) == Some(to));
+                targets.push((index, way.ok_or_else(|| unlinkable(to))?));
+            }
+        }
+        let breaks = |(index, way): &&(usize, String)| {
+            note.links[*index].style == mdhive_markdown::LinkStyle::Wiki
+                && (way.contains(['#', '|', '^']) || way.contains("]]") || way.contains("[["))
+        };
+        if let Some((_, way)) = targets.iter().find(breaks) {
+            return Err(unlinkable(way));
+        }
+        let edited = match file.text() {
+            _ if targets.is_empty() => continue,
+            _ if !access.can_write(source) => Err("the caller may not write this note"),
+            Err(_) => Err("the note is not saved as UTF-8"),
+            Ok(text) => retarget(kind, text, &note, &targets)
+                .ok_or("a link here is written in a form that cannot be changed in place"),
+        };
+        match edited {
+            Ok(edited) => {
+                updated += targets.len();
+                file.set(edited);
+            }
+            Err(reason) => {
+                let lines = Lines::of(&text);
+                let line = |index: usize| Some(lines.line_at(note.links[index].range.start));
+                not_updated.extend(targets.iter().map(|(index, _)| NotUpdated {
+                    path: now_at.clone(),
+                    line: line(*index),
+                    reason: reason.to_owned(),
+                }));
+            }
+        }
+    }
+    Ok((updated, not_updated))
+}
+
+fn unlinkable(name: &str) -> Error {
+    Error::invalid(format!("links lead to this file, and no link can name {name}"))
+        .hint("Choose a name without # | ^ or double brackets.")
+}

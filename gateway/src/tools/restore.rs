@@ -1,0 +1,163 @@
+//! Brings back earlier text, always as a new change.
+
+use std::collections::BTreeMap;
+
+use mdhive_proto::{Error, Result, Scope, pb};
+use mdhive_runtime::blocking;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::history::{body_at, changes, everything, one_change};
+use crate::edit::{Draft, Edit, Returns, diff, parse_revision};
+use crate::registry::{About, Effect, Toolset};
+
+/// Restore a note, deleted or not, to a revision. Or undo changes, keeping later edits to other lines.
+#[derive(Deserialize, JsonSchema)]
+pub struct Restore {
+    /// With `revision`.
+    path: Option<String>,
+    revision: Option<String>,
+    /// Numbers of changes to undo, in place of `path` and `revision`.
+    #[serde(default)]
+    changes: Vec<i64>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Restored {
+    files_restored: usize,
+}
+
+impl Edit for Restore {
+    const ABOUT: About = About {
+        name: "kb_restore",
+        title: "Restore or undo",
+        toolset: Toolset::History,
+        needs: Scope::Write,
+        effect: Effect::Replaces,
+    };
+    const RETURNS: Returns = Returns::NoNote;
+    type Outcome = Restored;
+
+    fn path(&self) -> &str {
+        self.path.as_deref().unwrap_or("")
+    }
+
+    async fn plan(&self, draft: &mut Draft<'_>) -> Result<Restored> {
+        let cx = draft.cx;
+        match (&self.path, &self.revision, self.changes.len()) {
+            (Some(path), Some(revision), 0) => {
+                let note = draft.existing_or_new(path).await?;
+                let body = body_at(cx, note.path(), parse_revision(revision)?.0).await?;
+                let deletion = || {
+                    Error::invalid("that revision is the note's deletion")
+                        .hint("Give the revision before it, from kb_history.")
+                };
+                note.put(Some(body.ok_or_else(deletion)?));
+            }
+            (None, None, 1..=1000) => {
+                draft.refuse_guard()?;
+                let mut numbers = self.changes.clone();
+                numbers.sort_unstable();
+                numbers.dedup();
+                for &number in numbers.iter().rev() {
+                    undo(draft, one_change(cx, number).await?).await?;
+                }
+                draft.subject = None;
+            }
+            _ => return Err(Error::invalid("give either `path` and `revision`, or up to 1000 `changes`")),
+        }
+        Ok(Restored { files_restored: draft.written().count() })
+    }
+}
+
+async fn undo(draft: &mut Draft<'_>, change: pb::Change) -> Result<()> {
+    // The first reading of a folder is logged like this, and undoing it would empty the folder.
+    if change.author.is_empty() && change.files.iter().all(|file| file.previous == 0) {
+        return Err(Error::invalid(format!(
+            "change {} only records files that were found in the folder",
+            change.number
+        ))
+        .hint("Delete those that you do not want with kb_delete_page."));
+    }
+    if change
+        .files
+        .iter()
+        .any(|file| file.origin != 0 && !change.files.iter().any(|other| other.previous == file.origin))
+    {
+        return Err(Error::denied(format!(
+            "change {} moved a file from a place that this caller cannot reach",
+            change.number
+        ))
+        .hint("Move the file with kb_move."));
+    }
+    let cx = draft.cx;
+    for touched in change.files.iter().filter(|file| !file.is_folder) {
+        let (before, after) = (
+            body_at(cx, &touched.path, touched.previous).await?,
+            body_at(cx, &touched.path, touched.revision).await?,
+        );
+        let moved_to =
+            change.files.iter().find(|other| other.origin != 0 && other.origin == touched.previous);
+        let file = draft.file(&touched.path).await?;
+        let current = file.body();
+        let undone = match [&before, &after, &current].map(|body| body.as_deref().map(str::from_utf8)) {
+            _ if current == after || current == before => Some(before.clone()),
+            [Some(Ok(before)), Some(Ok(after)), Some(Ok(current))] => {
+                blocking(|| diff::undo(before, after, current)).map(|text| Some(text.into()))
+            }
+            _ => None,
+        };
+        let Some(undone) = undone else {
+            let error = file.conflict(format!(
+                "{} has changed since change {} in a way that undoing it would lose",
+                touched.path, change.number
+            ));
+            return Err(error.hint("Undo the later changes with it, or restore a revision of that note."));
+        };
+        file.put(undone);
+        file.origin = moved_to.map(|other| other.path.clone()).unwrap_or_default();
+    }
+    Ok(())
+}
+
+/// What `mdhive vault rollback` does: every file as it was after a change, or at a time.
+#[derive(Deserialize, JsonSchema)]
+pub struct Rollback {
+    change: i64,
+    time: i64,
+}
+
+impl Edit for Rollback {
+    const ABOUT: About = About { name: "vault rollback", ..Restore::ABOUT };
+    const RETURNS: Returns = Returns::NoNote;
+    type Outcome = Restored;
+
+    fn path(&self) -> &str {
+        ""
+    }
+
+    async fn plan(&self, draft: &mut Draft<'_>) -> Result<Restored> {
+        let cx = draft.cx;
+        let kept = pb::HistoryQuery {
+            before: self.change.saturating_add(1),
+            until: self.time,
+            limit: 1,
+            files_each: 0,
+            ..everything()
+        };
+        let kept = changes(cx, kept).await?.pop().ok_or_else(|| {
+            Error::not_found("the vault's history does not reach back so far")
+                .hint("kb_history lists its changes.")
+        })?;
+        let later = changes(cx, pb::HistoryQuery { after: kept.number, ..everything() }).await?;
+        // Newest first, so the earliest change to each path has the last word.
+        let files = later.into_iter().flat_map(|change| change.files).filter(|file| !file.is_folder);
+        let earliest: BTreeMap<String, i64> = files.map(|file| (file.path, file.previous)).collect();
+        for (path, revision) in earliest {
+            let body = body_at(cx, &path, revision).await?;
+            draft.file(&path).await?.put(body);
+        }
+        draft.subject = None;
+        Ok(Restored { files_restored: draft.written().count() })
+    }
+}

@@ -1,0 +1,115 @@
+//! Edits to a note's text: replacing a string, and adding to the note or to a section.
+
+use super::{EditError, Splices};
+use crate::frontmatter::Frontmatter;
+use crate::note::Note;
+use crate::text::{BOM, line_end, next_line};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Position {
+    End,
+    Start,
+    Replace,
+}
+
+/// `new` with the line ends of `text`.
+fn with_line_ends_of(text: &str, new: &str) -> String {
+    if !text.contains('\n') {
+        new.to_owned()
+    } else {
+        new.replace("\r\n", "\n").replace('\n', line_end(text))
+    }
+}
+
+/// Refuses an edit that leaves broken frontmatter where there was none.
+fn keeping_frontmatter(text: &str, edited: String) -> Result<String, EditError> {
+    let opens = |text: &str| text.trim_start_matches(BOM).lines().next().map(str::trim_end) == Some("---");
+    match (
+        Frontmatter::parse(text).map(|before| before.error),
+        Frontmatter::parse(&edited).map(|after| after.error),
+    ) {
+        (None | Some(None), Some(Some(cause))) => Err(EditError::BreaksFrontmatter(cause)),
+        (Some(None), None) if opens(&edited) => {
+            Err(EditError::BreaksFrontmatter("it would no longer be closed, or hold properties".to_owned()))
+        }
+        _ => Ok(edited),
+    }
+}
+
+/// Replaces `old`, which is literal, and counts the places.
+pub fn replace(
+    text: &str,
+    is_markdown: bool,
+    old: &str,
+    new: &str,
+    all: bool,
+) -> Result<(String, usize), EditError> {
+    let own = with_line_ends_of(text, old);
+    let old = if text.contains(&own) { &own } else { old };
+    let places: Vec<usize> = text.match_indices(old).map(|(at, _)| at).collect();
+    // `aa` stands twice in `aaa`, though only one of them could be replaced.
+    let count = places.len().max(if text.rfind(old) == places.first().copied() { 0 } else { 2 });
+    if count == 0 || (count > 1 && !all) {
+        return Err(EditError::Matches(count));
+    }
+    let new = with_line_ends_of(text, new);
+    if text.len() + places.len().saturating_mul(new.len()) > super::MAX_GROWN {
+        return Err(EditError::TooLarge);
+    }
+    let edited = text.replace(old, &new);
+    Ok((if is_markdown { keeping_frontmatter(text, edited)? } else { edited }, places.len()))
+}
+
+pub fn body_start(text: &str, note: &Note) -> usize {
+    note.frontmatter
+        .as_ref()
+        .map_or(if text.starts_with(BOM) { BOM.len() } else { 0 }, |frontmatter| frontmatter.range.end)
+}
+
+/// Adds `content` to the body, or under the heading with this index. Also names the headings that a replacement removed.
+pub fn append(
+    text: &str,
+    note: &Note,
+    section: Option<usize>,
+    position: Position,
+    content: &str,
+) -> Result<(String, Vec<String>), EditError> {
+    let mut content = with_line_ends_of(text, content);
+    let (mut start, mut end) = (body_start(text, note), text.len());
+    let mut removed = &note.headings[..];
+    if let Some(index) = section {
+        let (heading, whole) = (&note.headings[index], note.section(text, index));
+        start = next_line(text, text.floor_char_boundary(heading.range.end - 1));
+        // Blank lines before the next heading stay before it.
+        end = next_line(text, whole.start + text[whole.clone()].trim_end().len()).clamp(start, whole.end);
+        let later = &note.headings[index + 1..];
+        removed = &later[..later.partition_point(|other| other.range.start < whole.end)];
+        let repeated = Note::parse(crate::FileKind::Markdown, &content).headings.into_iter().next();
+        if let Some(own) = repeated.filter(|own| {
+            position == Position::Replace
+                && own.range.start == 0
+                && (own.level, &own.text) == (heading.level, &heading.text)
+        }) {
+            content.drain(..own.range.end);
+        }
+    }
+    let range = match position {
+        Position::End => end..end,
+        Position::Start => start..start,
+        Position::Replace => start..end,
+    };
+    let kept = Note::parse(crate::FileKind::Markdown, &content).headings;
+    let gone = removed
+        .iter()
+        .filter(|old| position == Position::Replace && !kept.iter().any(|new| new.text == old.text));
+    if !content.is_empty() && !content.ends_with('\n') && range.end < text.len() {
+        content += line_end(text);
+    }
+    let before = text[..range.start].trim_start_matches(BOM);
+    if !content.is_empty() && !before.is_empty() && !before.ends_with('\n') {
+        content.insert_str(0, line_end(text));
+    }
+    let mut splices = Splices::default();
+    splices.replace(range, content);
+    Ok((keeping_frontmatter(text, splices.apply(text))?, gone.map(|heading| heading.text.clone()).collect()))
+}

@@ -1,0 +1,132 @@
+//! History, undo, and forgetting.
+
+use crate::world::*;
+
+fn history(client: &dyn Client, path: &str) -> Value {
+    client.call("kb_history", json!({"path": path}))["changes"].clone()
+}
+
+#[test]
+fn a_note_is_restored_after_its_deletion_and_across_moves() {
+    everywhere(&[], |world| {
+        let first = world.write("Tide.md", "low\n")["revision"].clone();
+        world.write("Tide.md", "high\n");
+        assert_mentions(&world.call("kb_diff", json!({"path": "Tide"}))["diff"], &["-low", "+high"]);
+        world.call("kb_delete_page", json!({"path": "Tide.md"}));
+        world.call("kb_restore", json!({"path": "Tide.md", "revision": first}));
+        assert_eq!(
+            texts(&history(&**world, "Tide"), "tool"),
+            ["kb_restore", "kb_delete_page", "kb_write_page", "kb_write_page"]
+        );
+        world.call("kb_move", json!({"from": "Tide", "to": "Sea"}));
+        world.write("Sea.md", "slack\n");
+        assert_eq!(history(&**world, "Sea").as_array().unwrap().len(), 6);
+        world.call("kb_restore", json!({"path": "Sea.md", "revision": first}));
+        assert_eq!(world.on_disk("Sea.md"), "low\n");
+    });
+}
+
+#[test]
+fn undo_keeps_later_edits_or_refuses_and_covers_outside_edits() {
+    in_a_folder(&[("a.md", "1\n2\n3\n4\n5\n")], |world| {
+        let edit = |old, new| {
+            world.call("kb_edit_page", json!({"path": "a.md", "old_string": old, "new_string": new}))["change"].clone()
+        };
+        let (first, second) = (edit("1", "one"), edit("5", "five"));
+        edit("five", "V");
+        world.call("kb_restore", json!({"changes": [first]}));
+        world.refused("Conflict", "kb_restore", json!({"changes": [second]}));
+        world.refused("InvalidArgs", "kb_restore", json!({"changes": [1], "dry_run": true}));
+        world.put("found.md", "f");
+        world.refused(
+            "InvalidArgs",
+            "kb_restore",
+            json!({"changes": [history(&**world, "found.md")[0]["change"]]}),
+        );
+        world.put("a.md", "wiped");
+        let outside = history(&**world, "a.md")[0].clone();
+        assert_eq!(outside["outside"], true);
+        world.call("kb_restore", json!({"changes": [outside["change"]]}));
+        assert_eq!(world.on_disk("a.md"), "1\n2\n3\n4\nV\n");
+    });
+}
+
+#[test]
+fn history_shows_no_version_from_a_folder_that_the_caller_may_not_read() {
+    let world = World::start(Wiring::Http, &[("own/a.md", "secret")], &[]);
+    let hidden = world.read("own/a.md")["revision"].clone();
+    world.write("own/a.md", "fit to show");
+    let moved = world.call("kb_move", json!({"from": "own/a.md", "to": "pub/a.md"}));
+    let client = world.client("--write pub");
+    for (tool, call) in [
+        ("kb_history", json!({"path": "pub/a.md"})),
+        ("kb_history", json!({})),
+        ("kb_diff", json!({"path": "pub/a.md"})),
+        ("kb_diff", json!({"change": moved["change"]})),
+        ("kb_diff", json!({"path": "pub/a.md", "from": hidden})),
+        ("kb_get_page", json!({"path": "pub/a.md", "revision": hidden})),
+        ("kb_restore", json!({"path": "pub/a.md", "revision": hidden})),
+        ("kb_restore", json!({"changes": [moved["change"]]})),
+    ] {
+        let reply = client.exchange(&tool_call(tool, call.clone()));
+        assert!(!reply.contains("secret") && !reply.contains("own/"), "{tool} {call}: {reply}");
+    }
+    // Undoing only the half of a move that it can see would delete the note.
+    assert_eq!(world.on_disk("pub/a.md"), "fit to show");
+}
+
+#[test]
+fn a_vault_is_rolled_back_and_a_file_is_purged() {
+    hosted(&[], |deployment| {
+        host(deployment, "one", "notes", &[("a.md", "first")]);
+        let client = deployment.client("--tenant one");
+        let kept = client.write("b.md", "zqmarker")["change"].clone();
+        client.write("a.md", "second");
+        client.call("kb_move", json!({"from": "b", "to": "c"}));
+        deployment.admin(&format!("vault rollback --tenant one notes --to {kept}"));
+        assert_eq!(
+            (client.listed(), &client.read("a.md")["content"]),
+            (vec!["a.md".to_owned(), "b.md".into()], &json!("first"))
+        );
+        assert_eq!(client.search("zqmarker"), ["b.md"]);
+
+        for path in ["b.md", "c.md"] {
+            deployment.run(&["vault", "purge", "--tenant", "one", "notes", path]);
+            client.refused("NotFound", "kb_history", json!({"path": path}));
+        }
+        assert!(client.search("zqmarker").is_empty() && client.listed() == ["a.md"]);
+        eventually("every cache to forget it", || {
+            files_holding(deployment.home(), "zqmarker").is_empty().then_some(())
+        });
+    });
+}
+
+#[test]
+fn versions_past_their_retention_are_forgotten() {
+    let mut world = World::start(Wiring::Stdio, &[], &["--history-days", "0.000000001"]);
+    let old = json!({"path": "a.md", "revision": world.write("a.md", "old")["revision"]});
+    world.write("a.md", "new");
+    world.restart();
+    eventually("the old version to go", || world.try_call("kb_get_page", old.clone()).err());
+    assert_eq!(
+        (&world.read("a.md")["content"], world.search("new")),
+        (&json!("new"), vec!["a.md".to_owned()])
+    );
+}
+
+#[test]
+fn a_folder_is_rolled_back_through_its_server_and_purged_once_the_file_is_gone() {
+    let world = World::start(Wiring::Http, &[("a.md", "a")], &[]);
+    let kept = world.write("b.md", "b")["change"].clone();
+    world.write("a.md", "zqmarker");
+    let operator = world.http().with_token(Deployment::OPERATOR);
+    assert_eq!(operator.admin("vault/rollback", json!({"name": "庭", "to": kept.to_string()})).status, 200);
+    assert_eq!(world.on_disk("a.md"), "a");
+    let purge = || operator.admin("vault/purge", json!({"name": "庭", "path": "a.md"}));
+    assert_mentions(&purge().body, &["Delete it first"]);
+    world.call("kb_delete_page", json!({"path": "a.md"}));
+    assert_eq!((purge().status, world.listed()), (200, vec!["b.md".to_owned()]));
+    eventually("every cache to forget it", || {
+        files_holding(world.home(), "zqmarker").is_empty().then_some(())
+    });
+}
