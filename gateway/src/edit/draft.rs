@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use mdhive_markdown::edit::EditError;
-use mdhive_markdown::{Encoding, FileKind, decode};
+use mdhive_markdown::{Encoding, FileKind, Note, decode};
 use mdhive_proto::{Error, Result, Revision, limits, pb};
 use mdhive_runtime::{blocking, blocking_if};
 
@@ -20,6 +20,11 @@ const MAX_BYTES: usize = limits::ATTACHMENT + (8 << 20);
 
 pub fn parse_revision(text: &str) -> Result<Revision> {
     text.trim().trim_end_matches(PARTIAL).parse()
+}
+
+/// A large note is parsed off the async worker.
+pub fn parse_note(kind: FileKind, text: &str) -> Note {
+    blocking_if(text.len() > SMALL_NOTE, || Note::parse(kind, text))
 }
 
 pub struct Draft<'a> {

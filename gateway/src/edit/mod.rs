@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-pub use self::draft::{Draft, Drafted, PARTIAL, parse_revision};
+pub use self::draft::{Draft, Drafted, PARTIAL, parse_note, parse_revision};
 pub use self::turns::Turns;
 use crate::context::Context;
 use crate::registry::{About, Arguments, Declared, Plan, Run, parse, schema};

@@ -4,13 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use mdhive_markdown::edit::{retarget, spellings};
 use mdhive_markdown::resolve::{Target, name_key};
-use mdhive_markdown::{FileKind, Lines, Note, decode};
+use mdhive_markdown::{FileKind, Lines, decode};
 use mdhive_proto::{Error, Result, pb};
-use mdhive_runtime::blocking_if;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::edit::Draft;
+use crate::edit::{Draft, parse_note};
 
 #[derive(Serialize, JsonSchema)]
 pub struct NotUpdated {
@@ -66,7 +65,7 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
     for from in moves.keys().filter(|from| FileKind::of(from).is_text()) {
         let body = draft.file(from).await?.body().unwrap_or_default();
         named.extend(
-            Note::parse(FileKind::of(from), &decode(&body).text).links.into_iter().map(|link| link.target),
+            parse_note(FileKind::of(from), &decode(&body).text).links.into_iter().map(|link| link.target),
         );
     }
     let found =
@@ -100,7 +99,7 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
         let Some(body) = file.body() else { continue };
         let (kind, text, now_at) =
             (FileKind::of(source), decode(&body).text, moves.get(source).unwrap_or(source));
-        let note = blocking_if(text.len() > 64 << 10, || Note::parse(kind, &text));
+        let note = parse_note(kind, &text);
         let mut targets = Vec::new();
         for (index, link) in note.links.iter().enumerate().filter(|(_, link)| {
             !link.target.is_empty() && (now_at != source || keys.contains(&name_key(&link.target)))

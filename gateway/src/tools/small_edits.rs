@@ -1,14 +1,14 @@
 //! Edits that name only what they change.
 
+use mdhive_markdown::FileKind;
 use mdhive_markdown::edit::{self, Position};
-use mdhive_markdown::{FileKind, Note};
 use mdhive_proto::{Error, Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::get_page::find_heading;
-use crate::edit::{Draft, Edit, Returns};
+use crate::edit::{Draft, Edit, Returns, parse_note};
 use crate::registry::{About, Effect, Toolset};
 use crate::{daily, paths};
 
@@ -130,7 +130,7 @@ impl Edit for Append {
             paths::refuse_other_file(&self.path)?;
             note.set(if let Some(day) = day { day.first_text(cx).await? } else { String::new() });
         }
-        let parsed = Note::parse(FileKind::of(&path), note.text()?);
+        let parsed = parse_note(FileKind::of(&path), note.text()?);
         let heading = section.map(|name| find_heading(&path, note.text()?, &parsed, name)).transpose()?;
         let mut removed_sections =
             note.edit(|text| edit::append(text, &parsed, heading, position, &self.content))?;
