@@ -69,7 +69,13 @@ impl Graph {
     /// Makes `file` what stands at `path`.
     pub fn put(&mut self, path: &str, file: Option<Arc<File>>) {
         let old = self.by_path.get(path).copied();
-        old.inspect(|&id| self.unlist(id));
+        // Most edits keep most links, and a hub's list of linkers is long.
+        let [was, is] = [old.map(|id| self.file(id)), file.as_ref()]
+            .map(|file| file.map(|file| link_keys(file)).unwrap_or_default());
+        let only_in = |one: &[u64], other: &[u64]| {
+            one.iter().copied().filter(|key| other.binary_search(key).is_err()).collect()
+        };
+        old.inspect(|&id| self.unlist(id, only_in(&was, &is)));
         let id = match (old, &file) {
             (None, None) => return,
             (Some(id), Some(_)) => id,
@@ -92,7 +98,7 @@ impl Graph {
         let exists = file.is_some();
         self.files[id as usize] = file.unwrap_or_default();
         if exists {
-            self.list(id);
+            self.list(id, only_in(&is, &was));
         }
     }
 
@@ -106,10 +112,10 @@ impl Graph {
         }
     }
 
-    fn list(&mut self, id: Id) {
+    fn list(&mut self, id: Id, new_keys: Vec<u64>) {
         let Self { files, names, .. } = self;
         let file = &files[id as usize];
-        for key in link_keys(file) {
+        for key in new_keys {
             let linkers = &mut names.entry(key).or_default().linkers;
             linkers.insert(linkers.partition_point(|&other| files[other as usize].path < file.path), id);
         }
@@ -120,9 +126,9 @@ impl Graph {
         self.memory += file.memory();
     }
 
-    fn unlist(&mut self, id: Id) {
+    fn unlist(&mut self, id: Id, old_keys: Vec<u64>) {
         let file = self.files[id as usize].clone();
-        for key in link_keys(&file) {
+        for key in old_keys {
             let Some(name) = self.names.get_mut(&key) else { continue };
             name.linkers.retain(|&other| other != id);
             if name.files.is_empty() && name.linkers.is_empty() {

@@ -104,8 +104,10 @@ impl Index for GraphIndex {
             state.position = position;
         }
         state.indexed_at = now();
+        // Saving costs as much as the vault is large, so a larger one waits for more changes.
+        let due = SAVE_AFTER.max(state.graph.by_path.len() / 4);
         drop(state);
-        if self.unsaved.load(Ordering::Relaxed) >= SAVE_AFTER {
+        if self.unsaved.load(Ordering::Relaxed) >= due {
             self.unsaved.store(0, Ordering::Relaxed);
             let index = self.clone();
             // A process that was started for one call would end before a thread had saved a first build.

@@ -23,6 +23,9 @@ pub mod pb {
     pub const DESCRIPTORS: &[u8] = tonic::include_file_descriptor_set!("descriptors");
 }
 
+/// The `tool` of the changes that log what a folder held when it was first served.
+pub const FIRST_READING: &str = "first reading";
+
 /// Bytes from the operating system's generator.
 pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];

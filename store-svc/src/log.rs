@@ -5,7 +5,7 @@
 use bytes::Bytes;
 use mdhive_markdown::resolve::name_key;
 use mdhive_markdown::{FileKind, fold};
-use mdhive_proto::{Error, Result, Revision, is_within, pb};
+use mdhive_proto::{Error, FIRST_READING, Result, Revision, is_within, pb};
 use mdhive_sql::{Row, Tx, params};
 
 pub type Hash = [u8; 16];
@@ -147,7 +147,9 @@ pub struct Author<'a> {
 }
 
 impl Author<'_> {
-    pub const OUTSIDE: Self = Self { subject: "", client: "", tool: "" };
+    pub fn outside(is_first_reading: bool) -> Self {
+        Self { subject: "", client: "", tool: if is_first_reading { FIRST_READING } else { "" } }
+    }
 }
 
 pub struct Head {
@@ -190,6 +192,11 @@ impl Log<'_> {
             Ok(Head { position, notes: row.get(3)? })
         })?;
         head.ok_or_else(Error::no_vault)
+    }
+
+    pub fn has_only_first_readings(&self) -> Result<bool> {
+        let sql = "SELECT tool FROM changes WHERE vault = ?1 ORDER BY number DESC LIMIT 1";
+        Ok(self.tx.value::<String>(sql, params![self.vault])?.is_none_or(|tool| tool == FIRST_READING))
     }
 
     /// The path's newest version; an absent one if the log has never seen the path.
@@ -312,6 +319,15 @@ impl Log<'_> {
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
             &[&shared[..], params![previous.revision, packed.as_deref(), *origin]].concat(),
         )?;
+        if previous.state == *state && previous.revision != 0 && previous.spelling == record.spelling {
+            // Setting the name to what it is would still rewrite a page of its index.
+            let sql = "UPDATE files SET revision = ?2, change = ?4, size = ?6, modified = ?7, hash = ?8, signature = ?10
+                WHERE vault = ?1 AND folded = ?9 AND path = ?3 AND state = ?5";
+            return self
+                .tx
+                .execute(sql, &[&shared[..], params![&fold(path), record.signature]].concat())
+                .map(drop);
+        }
         let name = (record.exists() && *state != State::Folder).then(|| name_key(path));
         self.tx.execute(
             "INSERT INTO files (vault, revision, path, change, state, size, modified, hash, folded, name, spelling, signature)

@@ -38,11 +38,8 @@ fn undo_keeps_later_edits_or_refuses_and_covers_outside_edits() {
         world.refused("Conflict", "kb_restore", json!({"changes": [second]}));
         world.refused("InvalidArgs", "kb_restore", json!({"changes": [1], "dry_run": true}));
         world.put("found.md", "f");
-        world.refused(
-            "InvalidArgs",
-            "kb_restore",
-            json!({"changes": [history(&**world, "found.md")[0]["change"]]}),
-        );
+        world.call("kb_restore", json!({"changes": [history(&**world, "found.md")[0]["change"]]}));
+        assert_eq!(world.files(), ["a.md"]);
         world.put("a.md", "wiped");
         let outside = history(&**world, "a.md")[0].clone();
         assert_eq!(outside["outside"], true);

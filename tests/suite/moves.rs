@@ -150,3 +150,17 @@ fn a_move_that_is_killed_is_whole_or_not_at_all() {
         assert_eq!(world.tree(), whole.collect(), "after {pause} ms");
     }
 }
+
+#[test]
+fn a_move_whose_files_cannot_all_be_written_changes_none() {
+    let linkers: Vec<String> = (0..40).map(|number| format!("{}/{number}.md", number % 7)).collect();
+    let files: Vec<_> =
+        linkers.iter().map(|path| (path.as_str(), "[[Pond]]")).chain([("Pond.md", "")]).collect();
+    let world = World::start(Wiring::Stdio, &files, &[]);
+    // The folders fit within the system's limit on a path, and the temp file in them does not.
+    let deep = format!("{}/", "d".repeat(9)).repeat((4090 - world.root().as_os_str().len()) / 10 - 1);
+    let before = world.tree();
+    world.refused("External", "kb_move", json!({"from": "Pond.md", "to": format!("{deep}L.md")}));
+    assert!(world.tree() == before && !world.root().join("d".repeat(9)).exists());
+    assert_eq!(world.call("kb_move", json!({"from": "Pond.md", "to": "Lake.md"}))["links_updated"], 40);
+}

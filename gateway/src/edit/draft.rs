@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
+use futures_util::StreamExt;
 use mdhive_markdown::edit::EditError;
 use mdhive_markdown::{Encoding, FileKind, Note, decode};
 use mdhive_proto::{Error, Result, Revision, limits, pb};
@@ -15,6 +16,7 @@ use crate::paths;
 /// Ends the revision of a read that did not show the whole note.
 pub const PARTIAL: &str = ".part";
 const SMALL_NOTE: usize = 64 << 10;
+const READS_AT_ONCE: usize = 8;
 /// Of all the files that one change reads.
 const MAX_BYTES: usize = limits::ATTACHMENT + (8 << 20);
 
@@ -119,6 +121,16 @@ impl Drafted {
     }
 }
 
+async fn read_itself(cx: &Context<'_>, path: String) -> Result<pb::File> {
+    let file = paths::read_exactly(cx, &path, 0).await?;
+    if file.path == path {
+        return Ok(file);
+    }
+    Err(Error::invalid(format!("{path} leads through a symlink"))
+        .at(&path)
+        .hint("Name the file by its own path."))
+}
+
 impl<'a> Draft<'a> {
     pub(super) fn new(cx: &'a Context<'a>, is_dry_run: bool) -> Self {
         let (new_folders, old_folders, files, by_path) = Default::default();
@@ -174,14 +186,21 @@ impl<'a> Draft<'a> {
     pub async fn file(&mut self, path: &str) -> Result<&mut Drafted> {
         let file = match self.by_path.contains_key(path) {
             true => pb::File { path: path.to_owned(), ..pb::File::default() },
-            false => paths::read_exactly(self.cx, path, 0).await?,
+            false => read_itself(self.cx, path.to_owned()).await?,
         };
-        if file.path != path {
-            return Err(Error::invalid(format!("{path} leads through a symlink"))
-                .at(path)
-                .hint("Name the file by its own path."));
-        }
         self.add(file)
+    }
+
+    /// Reads ahead for [`Draft::file`], several at a time, since the store may be a network away.
+    pub async fn fetch(&mut self, mut paths: Vec<String>) -> Result<()> {
+        paths.retain(|path| !self.by_path.contains_key(path));
+        let cx = self.cx;
+        let mut reads =
+            futures_util::stream::iter(paths).map(|path| read_itself(cx, path)).buffered(READS_AT_ONCE);
+        while let Some(file) = reads.next().await {
+            self.add(file?)?;
+        }
+        Ok(())
     }
 
     fn add(&mut self, before: pb::File) -> Result<&mut Drafted> {

@@ -170,6 +170,7 @@ impl Edit for DeleteFolder {
         if files.contains(&path) || (files.is_empty() && folders.is_empty()) {
             return Err(no_folder(&path));
         }
+        draft.fetch(files.clone()).await?;
         for file in &files {
             draft.file(file).await?.put(None);
         }

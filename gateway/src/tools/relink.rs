@@ -91,6 +91,7 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
         .filter(|path| FileKind::of(path).is_text())
         .collect();
 
+    draft.fetch(sources.iter().copied().cloned().collect()).await?;
     let cx = draft.cx;
     let access = cx.call.caller.access(&cx.call.caller.tenant, cx.vault.id)?;
     let (mut updated, mut not_updated) = (0, Vec::new());

@@ -71,10 +71,10 @@ impl Edit for Restore {
 }
 
 async fn undo(draft: &mut Draft<'_>, change: pb::Change) -> Result<()> {
-    // The first reading of a folder is logged like this, and undoing it would empty the folder.
-    if change.author.is_empty() && change.files.iter().all(|file| file.previous == 0) {
+    // Undoing it would empty the folder.
+    if change.tool == mdhive_proto::FIRST_READING {
         return Err(Error::invalid(format!(
-            "change {} only records files that were found in the folder",
+            "change {} only records what the folder held when it was first read",
             change.number
         ))
         .hint("Delete those that you do not want with kb_delete_page."));

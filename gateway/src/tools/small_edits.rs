@@ -130,7 +130,10 @@ impl Edit for Append {
             paths::refuse_other_file(&self.path)?;
             note.set(if let Some(day) = day { day.first_text(cx).await? } else { String::new() });
         }
-        let parsed = parse_note(FileKind::of(&path), note.text()?);
+        let parsed = match (section, position) {
+            (None, Position::End) => Default::default(),
+            _ => parse_note(FileKind::of(&path), note.text()?),
+        };
         let heading = section.map(|name| find_heading(&path, note.text()?, &parsed, name)).transpose()?;
         let mut removed_sections =
             note.edit(|text| edit::append(text, &parsed, heading, position, &self.content))?;

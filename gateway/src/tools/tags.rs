@@ -145,6 +145,7 @@ impl Edit for RenameTag {
             affected(draft, mdhive_proto::pb::AffectedRequest { tag: from.to_owned(), ..Default::default() })
                 .await?
                 .sources;
+        draft.fetch(tagged.clone()).await?;
         let drafted = draft
             .written()
             .map(|file| file.path().to_owned())

@@ -8,6 +8,7 @@ mod disk;
 mod lock;
 mod reconcile;
 mod scan;
+mod stage;
 mod swap;
 mod watch;
 mod write;

@@ -23,15 +23,14 @@ pub fn unavailable() -> Error {
 }
 
 impl Folder {
-    /// Fails if any of the paths cannot be read.
-    pub(super) fn reconcile_strictly(&self, turn: &Turn, paths: &[&str]) -> Result<()> {
+    /// Fails if any of the paths cannot be read. Gives the place of each that is no symlink.
+    pub(super) fn reconcile_strictly(&self, turn: &Turn, paths: &[&str]) -> Result<Vec<Option<Place>>> {
         let mut found = Differences::default();
-        for path in paths {
-            let record = self.vault.read(|log| log.file(path))?;
-            self.compare(turn, record, None, &mut found)?;
-        }
+        let places = self.vault.read(|log| {
+            paths.iter().map(|path| self.compare(turn, log.file(path)?, None, &mut found)).collect()
+        })?;
         found.touched.clear();
-        self.log_differences(turn, found)
+        self.log_differences(turn, found).map(|()| places)
     }
 
     /// `spelt` is the path as a scan saw it.
@@ -41,7 +40,7 @@ impl Folder {
         record: Record,
         spelt: Option<&str>,
         found: &mut Differences,
-    ) -> Result<()> {
+    ) -> Result<Option<Place>> {
         let look = || -> Result<(Option<Place>, Content)> {
             match self.root.locate(spelt.unwrap_or(record.spelt())) {
                 Ok(place) if place.path == record.path => {
@@ -61,7 +60,8 @@ impl Folder {
             (place, content) = look()?;
             same = is_same(&record, &content);
         }
-        let spelling = place.map(|place| place.spelt).filter(|spelt| *spelt != record.path);
+        let spelling =
+            place.as_ref().map(|place| &place.spelt).filter(|spelt| **spelt != record.path).cloned();
         let signature = match &content {
             Content::Absent => 0,
             Content::Text(_, metadata) | Content::Unread(metadata) => disk::signature(metadata),
@@ -73,7 +73,7 @@ impl Folder {
             if record.exists() && (record.signature != signature || record.spelling != spelling) {
                 found.touched.push(Record { signature, spelling, ..record });
             }
-            return Ok(());
+            return Ok(place);
         }
         let mut version = match content {
             Content::Absent => Version::deletion(record),
@@ -86,7 +86,7 @@ impl Folder {
         };
         (version.record.signature, version.record.spelling) = (signature, spelling);
         found.versions.push(version);
-        Ok(())
+        Ok(place)
     }
 
     /// Ends this version's swap if a crash left it unfinished, and says whether it had.
@@ -112,7 +112,8 @@ impl Folder {
         }
         self.vault.write(|log| {
             log.head()?.advance(&mut found.versions);
-            log.append(Author::OUTSIDE, &found.versions)?;
+            let is_first = !self.status.borrow().scanned && log.has_only_first_readings()?;
+            log.append(Author::outside(is_first), &found.versions)?;
             found.touched.iter().try_for_each(|record| log.set_signature(record))
         })
     }

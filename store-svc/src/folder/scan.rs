@@ -118,7 +118,7 @@ impl Folder {
         let (current, place) = self.locate(&record.path)?;
         if current.revision == revision {
             self.finish_swap(&record, &place)?;
-            return self.reconcile_strictly(&turn, &[&record.path]);
+            return self.reconcile_strictly(&turn, &[&record.path]).map(drop);
         }
         let leftover = std::fs::read(temp).map(|body| crate::log::hash(&body)).ok();
         if leftover == Some(record.hash.unwrap_or(crate::log::hash(b""))) {

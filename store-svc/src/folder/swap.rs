@@ -4,13 +4,21 @@
 //! over. So a version whose temp file exists is unfinished, and the files say how far it got.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::disk::if_present;
 use crate::log::{Hash, Record, hash};
 
+pub enum Published {
+    /// With the replaced file, which has no name any more.
+    Done(Option<File>),
+    /// Another program's edit came in between, and so stands.
+    Overtaken,
+}
+
+#[derive(Clone)]
 pub struct Swap {
     pub temp: PathBuf,
     target: PathBuf,
@@ -38,6 +46,7 @@ impl Swap {
     /// Writes the temp file, which is empty for a deletion. The caller syncs it.
     pub fn stage(&self, body: &[u8], modified: i64, replaced: Option<&Metadata>) -> io::Result<File> {
         let mut options = File::options();
+        // Nobody may open it who could not open the file that it replaces.
         #[cfg(unix)]
         if replaced.is_some() {
             std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -48,9 +57,11 @@ impl Swap {
             #[cfg(unix)]
             {
                 use std::os::unix::fs::{MetadataExt, fchown};
+                let (own, owner) = (file.metadata()?, (replaced.uid(), replaced.gid()));
                 // Only root may give a file away; anyone may keep a group that they are in.
-                let owner = fchown(&file, Some(replaced.uid()), Some(replaced.gid()));
-                drop(owner.or_else(|_| fchown(&file, None, Some(replaced.gid()))));
+                if (own.uid(), own.gid()) != owner && fchown(&file, Some(owner.0), Some(owner.1)).is_err() {
+                    drop(fchown(&file, None, Some(owner.1)));
+                }
             }
             // Some file systems have no modes or times to set.
             drop(file.set_permissions(replaced.permissions()));
@@ -59,19 +70,18 @@ impl Swap {
         Ok(file)
     }
 
-    /// Returns false if another program's edit came in between, and so stands.
-    pub fn publish(&self) -> io::Result<bool> {
+    pub fn publish(&self) -> io::Result<Published> {
         let moved = match (self.before, self.after) {
             (None, _) => rename_new(&self.temp, &self.target),
             (_, None) => fs::rename(&self.target, &self.temp),
             _ => self.exchange(),
         };
         match moved {
-            Ok(()) if self.before.is_none() => Ok(true),
+            Ok(()) if self.before.is_none() => Ok(Published::Done(None)),
             Ok(()) => self.check_displaced(),
             Err(error) if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound) => {
                 self.abandon();
-                Ok(false)
+                Ok(Published::Overtaken)
             }
             Err(error) => Err(error),
         }
@@ -95,12 +105,17 @@ impl Swap {
     }
 
     /// The temp file now holds what was at the target. If the log does not have that, it goes back.
-    fn check_displaced(&self) -> io::Result<bool> {
-        let displaced = hash_of(&self.temp)?;
-        if displaced.is_none() || displaced == self.before {
+    fn check_displaced(&self) -> io::Result<Published> {
+        let Some(mut displaced) = if_present(File::open(&self.temp))? else {
+            return Ok(Published::Done(None));
+        };
+        let mut body = Vec::new();
+        displaced.read_to_end(&mut body)?;
+        if Some(hash(&body)) == self.before {
             self.abandon();
-            return Ok(true);
+            return Ok(Published::Done(Some(displaced)));
         }
+        drop(displaced);
         if hash_of(&self.target)? == self.after {
             fs::rename(&self.temp, &self.target)?;
         } else {
@@ -110,7 +125,7 @@ impl Swap {
                 format!("{} (recovered {}).md", &stem[..stem.floor_char_boundary(200)], mdhive_proto::now());
             rename_new(&self.temp, &self.target.with_file_name(name))?;
         }
-        Ok(false)
+        Ok(Published::Overtaken)
     }
 
     fn exchange(&self) -> io::Result<()> {

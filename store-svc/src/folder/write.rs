@@ -2,10 +2,7 @@
 //!
 //! Whoever gets the lock also carries out the commits queued behind it, so they share the syncs.
 
-use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs::File;
 use std::sync::{Arc, OnceLock};
 
 use mdhive_proto::{Error, Result, pb};
@@ -14,13 +11,14 @@ use mdhive_runtime::Call;
 use super::Folder;
 use super::disk::{Place, failure};
 use super::lock::Turn;
-use super::swap::Swap;
+use super::stage::{Staged, Temp};
+use super::swap::{Published, Swap};
 use crate::commit::{Plan, overlap};
 use crate::log::{Head, Version};
 
 const MAX_TOGETHER: usize = 64;
+/// Of replaced files, to be closed after the reply.
 const MAX_OPEN: usize = 64;
-const SYNC_THREADS: usize = 8;
 
 pub struct Job {
     call: Call,
@@ -31,21 +29,6 @@ pub struct Job {
 impl Job {
     fn end(&self, outcome: Result<pb::Receipt>) {
         self.outcome.get_or_init(|| outcome);
-    }
-}
-
-/// What a commit has put on disk. Dropped unpublished, it takes that away again.
-#[derive(Default)]
-struct Staged {
-    swaps: Vec<Swap>,
-    files: Vec<File>,
-    new_dirs: Vec<PathBuf>,
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        self.swaps.iter().for_each(Swap::abandon);
-        self.new_dirs.iter().rev().for_each(|dir| drop(fs::remove_dir(dir)));
     }
 }
 
@@ -80,35 +63,62 @@ impl Folder {
         let located = jobs
             .iter()
             .filter_map(|job| Some((job, self.look(turn, job).map_err(|error| fail(job, error)).ok()?)));
-        let located: Vec<_> = located.collect();
-        let mut head = self.vault.read(|log| log.head())?;
-        let mut ready = Vec::new();
-        for (job, places) in located {
-            let before = head.position;
-            match self.prepare(job, &places, &mut head) {
-                Ok((plan, _)) if !plan.writes(&job.request) => job.end(self.finish(job, &plan)),
-                Ok((plan, staged)) => ready.push((job, plan, staged)),
-                Err(error) => {
-                    head.position = before;
-                    fail(job, error);
+        let mut located: Vec<_> = located.collect();
+        let (plans, staged) = loop {
+            let (plans, temps) = self.plan_all(&mut located)?;
+            let owners = plans
+                .iter()
+                .enumerate()
+                .flat_map(|(job, plan)| plan.versions.iter().map(move |version| (job, version)));
+            let owners: Vec<(usize, &Version)> = owners.collect();
+            match Staged::new(temps) {
+                Ok(staged) => break (plans, staged),
+                // The others are planned again, so that the log has no gap.
+                Err((index, error)) => {
+                    let (job, version) = owners[index];
+                    fail(located.remove(job).0, failure("write", &version.record.path, &error));
                 }
             }
-        }
-        if ready.is_empty() {
+        };
+        if plans.is_empty() {
             return Ok(());
         }
-        sync(ready.iter().map(|(_, _, staged)| staged))
-            .map_err(|error| failure("write to", "the vault", &error))?;
+        let ready = || located.iter().map(|(job, _)| job).zip(&plans);
         self.vault.write(|log| {
-            ready.iter().try_for_each(|(job, plan, _)| plan.record(log, &self.vault, &job.call, &job.request))
+            ready().try_for_each(|(job, plan)| plan.record(log, &self.vault, &job.call, &job.request))
         })?;
-        for (job, plan, mut staged) in ready {
-            staged.new_dirs.clear();
-            let swaps = std::mem::take(&mut staged.swaps);
-            drop(staged);
-            job.end(self.publish(turn, job, &plan.versions, &swaps).and_then(|()| self.finish(job, &plan)));
+        let (mut swaps, mut replaced) = (staged.keep().into_iter(), Vec::new());
+        for (job, plan) in ready() {
+            let own = plan.versions.iter().zip(swaps.by_ref());
+            job.end(self.publish(turn, job, own, &mut replaced).and_then(|()| self.finish(job, plan)));
+        }
+        // A file's blocks are freed when it is last closed, which takes longer than its rename did.
+        if replaced.len() > 1 {
+            tokio::task::spawn_blocking(move || drop(replaced));
         }
         Ok(())
+    }
+
+    /// Ends the jobs that are refused or write nothing. Gives the plans of the rest, and a file for each version.
+    fn plan_all(&self, jobs: &mut Vec<(&Arc<Job>, Vec<Place>)>) -> Result<(Vec<Plan>, Vec<Temp>)> {
+        let mut head = self.vault.read(|log| log.head())?;
+        let (mut plans, mut temps) = (Vec::new(), Vec::new());
+        jobs.retain(|(job, places)| {
+            let before = head.position;
+            match self.prepare(job, places, &mut head) {
+                Ok((plan, _)) if !plan.writes(&job.request) => job.end(self.finish(job, &plan)),
+                Ok((plan, own)) => {
+                    plans.push(plan);
+                    temps.extend(own);
+                }
+                Err(error) => {
+                    head.position = before;
+                    job.end(Err(error));
+                }
+            }
+            job.outcome.get().is_none()
+        });
+        Ok((plans, temps))
     }
 
     fn finish(&self, job: &Job, plan: &Plan) -> Result<pb::Receipt> {
@@ -124,48 +134,42 @@ impl Folder {
         let access = self.vault.access(&job.call.caller)?;
         let paths: Vec<&str> = job.request.writes.iter().map(|write| write.path.as_str()).collect();
         paths.iter().try_for_each(|path| access.require_write(path))?;
-        self.reconcile_strictly(turn, &paths)?;
-        let place = |path: &&str| match self.locate(path)? {
-            (_, place) if place.path == *path => Ok(place),
-            (_, place) if !access.can_write(&place.path) => Err(access.write_refusal(path)),
+        let found = self.reconcile_strictly(turn, &paths)?;
+        let place = |(path, found): (&&str, Option<Place>)| match found
+            .map_or_else(|| self.locate(path).map(|(_, place)| place), Ok)?
+        {
+            place if place.path == *path => Ok(place),
+            place if !access.can_write(&place.path) => Err(access.write_refusal(path)),
             _ => Err(Error::conflict(format!("{path} has become a symlink"))
                 .at(path)
                 .hint("Try again.")
                 .raced()),
         };
-        paths.iter().map(place).collect()
+        paths.iter().zip(found).map(place).collect()
     }
 
-    fn prepare(&self, job: &Job, places: &[Place], head: &mut Head) -> Result<(Plan, Staged)> {
+    fn prepare(&self, job: &Job, places: &[Place], head: &mut Head) -> Result<(Plan, Vec<Temp>)> {
         let access = self.vault.access(&job.call.caller)?;
         let plan =
             self.vault.read(|log| Plan::new(log, head, &job.call.caller, &access, &job.request, false))?;
-        let mut staged = Staged::default();
-        let mut writes = job.request.writes.iter().zip(places);
-        let by_path: foldhash::HashMap<&str, &Place> =
-            places.iter().map(|place| (place.path.as_str(), place)).collect();
-        for Version { record, previous, .. } in &plan.versions {
-            let Some((write, place)) = writes.find(|(write, _)| write.path == record.path) else { continue };
+        let by_path: foldhash::HashMap<&str, _> =
+            job.request.writes.iter().zip(places).map(|both| (both.0.path.as_str(), both)).collect();
+        let temp = |Version { record, previous, .. }: &Version| {
+            let (write, place) = by_path[record.path.as_str()];
             self.require_writable(place)?;
-            if job.request.dry_run {
-                continue;
-            }
-            let swap = Swap::new(self.vault.about.id, &place.on_disk, record, previous.hash);
-            let body = write.body.as_deref().unwrap_or_default();
-            // A moved file keeps its mode and owner.
-            let like =
-                place.metadata.as_ref().or_else(|| by_path.get(write.origin.as_str())?.metadata.as_ref());
-            let file = make_parents(&place.on_disk, &mut staged.new_dirs)
-                .and_then(|()| swap.stage(body, record.modified, like));
-            staged.swaps.push(swap);
-            staged.files.push(file.map_err(|error| failure("write", &record.path, &error))?);
-            // A move of a large folder must not run out of descriptors.
-            if staged.files.len() == MAX_OPEN {
-                sync_files(&std::mem::take(&mut staged.files).iter().collect::<Vec<_>>())
-                    .map_err(|error| failure("write", &record.path, &error))?;
-            }
-        }
-        Ok((plan, staged))
+            Ok(Temp {
+                swap: Swap::new(self.vault.about.id, &place.on_disk, record, previous.hash),
+                body: write.body.clone().unwrap_or_default(),
+                modified: record.modified,
+                // A moved file keeps its mode and owner.
+                like: place
+                    .metadata
+                    .clone()
+                    .or_else(|| by_path.get(write.origin.as_str())?.1.metadata.clone()),
+            })
+        };
+        let temps = plan.versions.iter().map(temp).collect::<Result<_>>()?;
+        Ok((plan, temps))
     }
 
     fn require_writable(&self, Place { path, metadata, .. }: &Place) -> Result<()> {
@@ -185,14 +189,20 @@ impl Folder {
         }
     }
 
-    fn publish(&self, turn: &Turn, job: &Job, versions: &[Version], swaps: &[Swap]) -> Result<()> {
+    fn publish<'a>(
+        &self,
+        turn: &Turn,
+        job: &Job,
+        swaps: impl Iterator<Item = (&'a Version, Swap)>,
+        replaced: &mut Vec<File>,
+    ) -> Result<()> {
         let mut overtaken = Vec::new();
         let mut outcome = Ok(());
-        for (version, swap) in versions.iter().zip(swaps) {
+        for (version, swap) in swaps {
             let path = version.record.path.as_str();
             match swap.publish() {
-                Ok(true) => {}
-                Ok(false) => overtaken.push(path),
+                Ok(Published::Done(file)) => replaced.extend(file.filter(|_| replaced.len() < MAX_OPEN)),
+                Ok(Published::Overtaken) => overtaken.push(path),
                 Err(error) => {
                     let hint =
                         "The change is in the history, and reaches the file as soon as it can be replaced.";
@@ -208,7 +218,7 @@ impl Folder {
             let error = Error::conflict(format!(
                 "another program saved {path} at the same moment, and its text stands"
             ));
-            let hint = match versions.len() {
+            let hint = match job.request.writes.len() {
                 1 => "Read the note again, and redo the edit on that text.",
                 _ => {
                     "The change's other files were written; kb_history lists them. Redo this note's part on its new text."
@@ -218,39 +228,4 @@ impl Folder {
         }
         outcome
     }
-}
-
-fn make_parents(file: &Path, made: &mut Vec<PathBuf>) -> io::Result<()> {
-    let missing: Vec<&Path> = file.ancestors().skip(1).take_while(|dir| !dir.exists()).collect();
-    for dir in missing.into_iter().rev() {
-        fs::create_dir(dir)?;
-        made.push(dir.to_owned());
-    }
-    Ok(())
-}
-
-/// Recovery finds a temp file by its name, so the name must be as durable as the bytes.
-fn sync<'a>(all: impl Iterator<Item = &'a Staged>) -> io::Result<()> {
-    let (mut files, mut dirs) = (Vec::new(), BTreeSet::new());
-    for staged in all {
-        files.extend(&staged.files);
-        let entries = staged.swaps.iter().map(|swap| &swap.temp).chain(&staged.new_dirs);
-        dirs.extend(entries.filter_map(|entry| entry.parent()));
-    }
-    sync_files(&files)?;
-    // Windows cannot open a directory to sync it.
-    dirs.into_iter().filter(|_| cfg!(unix)).try_for_each(|dir| File::open(dir)?.sync_all())
-}
-
-/// Syncs that wait at the same time share the file system's journal commit.
-fn sync_files(files: &[&File]) -> io::Result<()> {
-    let sync = |files: &[&File]| files.iter().try_for_each(|file| file.sync_all());
-    let mut shares = files.chunks(files.len().div_ceil(SYNC_THREADS).max(1));
-    let own = shares.next().unwrap_or_default();
-    std::thread::scope(|threads| {
-        let others: Vec<_> = shares.map(|share| threads.spawn(move || sync(share))).collect();
-        others.into_iter().fold(sync(own), |outcome, other| {
-            outcome.and(other.join().unwrap_or_else(|_| Err(io::ErrorKind::Other.into())))
-        })
-    })
 }
