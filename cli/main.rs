@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches};
 use mdhive_gateway::{error_json, reference};
 use mdhive_runtime::telemetry::{Telemetry, Trace, init_logging};
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::Level;
 
 use crate::flags::{Call, Cli, LogFormat, Role};
@@ -92,7 +92,7 @@ async fn call(Call { tool, json, storage, folders, read_only, time_zone }: Call)
     let result = gateway.call_locally(&tool, arguments).await;
     gateway.finish().await;
     let (shown, code) = match result {
-        Ok(result) => (serde_json::from_str::<Value>(&result)?, ExitCode::SUCCESS),
+        Ok(result) => (result, ExitCode::SUCCESS),
         Err(error) => (json!({"error": error_json(&error)}), ExitCode::FAILURE),
     };
     print::json(&shown);

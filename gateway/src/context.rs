@@ -19,6 +19,8 @@ pub struct Context<'a> {
     pub consent: Consent,
     /// What a batch has read between its writes, by step.
     pub reads: parking_lot::Mutex<std::collections::HashMap<usize, serde_json::Value>>,
+    /// An MCP content block that goes out beside the result.
+    pub attached: parking_lot::Mutex<Option<serde_json::Value>>,
 }
 
 /// What the person at the client has said. It comes from the client itself, never from a tool's arguments.
@@ -32,7 +34,15 @@ pub enum Consent {
 
 impl<'a> Context<'a> {
     pub fn new(gateway: &'a Gateway, call: &'a Call, vault: Arc<pb::Vault>, consent: Consent) -> Self {
-        Self { gateway, services: &gateway.services, call, vault, consent, reads: Default::default() }
+        Self {
+            gateway,
+            services: &gateway.services,
+            call,
+            vault,
+            consent,
+            reads: Default::default(),
+            attached: Default::default(),
+        }
     }
 
     pub fn request<T>(&self, message: T) -> tonic::Request<T> {

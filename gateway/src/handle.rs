@@ -1,14 +1,31 @@
-//! Handles: short signed names for some lines of one revision.
+//! Handles: short signed names for a part of one revision.
+
+use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hmac::{Hmac, KeyInit, Mac};
 use mdhive_proto::pb;
-use prost::encoding::encode_varint;
+use prost::encoding::{decode_varint, encode_varint};
 use sha2::Sha256;
 
 /// A handle grants nothing, so its signature has only to catch alterations and foreign handles.
 const SIGNATURE_BYTES: usize = 8;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Opens {
+    /// The sections that its bytes stand in.
+    Around,
+    /// Just its bytes: from the start, or from the end, if not all fit.
+    Forwards,
+    Backwards,
+}
+
+pub struct Handle {
+    pub revision: i64,
+    pub bytes: Range<usize>,
+    pub opens: Opens,
+}
 
 /// Each vault has its own key, so the signature is what names the vault.
 pub struct Handles(Hmac<Sha256>);
@@ -25,9 +42,28 @@ impl Handles {
             .encode(&self.0.clone().chain_update(signed).finalize().into_bytes()[..2 * SIGNATURE_BYTES])
     }
 
-    pub fn sign(&self, revision: i64, first_line: u32, last_line: u32) -> String {
+    pub fn passage(&self, revision: i64, passage: &pb::Passage) -> String {
+        self.sign(&Handle {
+            revision,
+            bytes: passage.start as usize..passage.end as usize,
+            opens: Opens::Around,
+        })
+    }
+
+    /// `None` unless this vault's key signed exactly this text.
+    pub fn open(&self, text: &str) -> Option<Handle> {
+        let bytes = URL_SAFE_NO_PAD.decode(text.trim()).ok()?;
+        let (mut rest, signature) = bytes.split_last_chunk::<SIGNATURE_BYTES>()?;
+        self.0.clone().chain_update(rest).verify_truncated_left(signature).ok()?;
+        let [revision, start, packed] = [(); 3].map(|()| decode_varint(&mut rest).ok());
+        let (start, packed) = (start? as usize, packed? as usize);
+        let opens = *[Opens::Around, Opens::Forwards, Opens::Backwards].get(packed % 4)?;
+        Some(Handle { revision: revision? as i64, bytes: start..start + packed / 4, opens })
+    }
+
+    pub fn sign(&self, Handle { revision, bytes: range, opens }: &Handle) -> String {
         let mut bytes = Vec::with_capacity(32);
-        for number in [revision as u64, first_line.into(), last_line.saturating_sub(first_line).into()] {
+        for number in [*revision as u64, range.start as u64, range.len() as u64 * 4 + *opens as u64] {
             encode_varint(number, &mut bytes);
         }
         let signature = self.0.clone().chain_update(&bytes).finalize().into_bytes();

@@ -28,6 +28,7 @@ enum Proof {
 /// A caller as the auth service last described them.
 pub struct Identity {
     pub caller: Arc<Caller>,
+    proof: Proof,
     checked: Instant,
     /// The vault that each `vault` argument meant. It is asked again with the identity.
     pub vaults: Mutex<HashMap<Option<String>, Arc<pb::Vault>>>,
@@ -72,6 +73,11 @@ impl Identities {
 
     pub async fn local(&self, scopes: u32) -> Result<Arc<Identity>> {
         self.identify(Proof::Local(scopes)).await
+    }
+
+    /// The same caller as they stand now.
+    pub async fn again(&self, identity: &Identity) -> Result<Arc<Identity>> {
+        self.identify(identity.proof).await
     }
 
     async fn identify(&self, proof: Proof) -> Result<Arc<Identity>> {
@@ -122,6 +128,6 @@ impl Identities {
         if self.read_only {
             caller.scopes &= !Scope::CHANGING;
         }
-        Ok(Arc::new(Identity { caller: Arc::new(caller), checked, vaults: Mutex::default() }))
+        Ok(Arc::new(Identity { caller: Arc::new(caller), proof, checked, vaults: Mutex::default() }))
     }
 }

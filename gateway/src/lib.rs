@@ -18,9 +18,11 @@ mod paths;
 mod registry;
 mod reply;
 mod services;
+mod tokens;
 mod tools;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -55,6 +57,7 @@ pub struct Gateway {
     toolsets: Toolsets,
     slow_call: Duration,
     time_zone: TimeZone,
+    stopping: AtomicBool,
 }
 
 impl Gateway {
@@ -78,6 +81,7 @@ impl Gateway {
             edit_turns: edit::Turns::default(),
             toolsets: options.toolsets,
             slow_call: options.slow_call,
+            stopping: AtomicBool::new(false),
             services,
         }))
     }
@@ -85,6 +89,15 @@ impl Gateway {
     /// Whether anyone could authenticate.
     pub async fn has_tokens(&self) -> Result<bool> {
         self.identities.any_token().await
+    }
+
+    /// Ends subscriptions, which a graceful stop would otherwise wait for.
+    fn stop(&self) {
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed)
     }
 
     /// Writes out what is still queued for the audit log.

@@ -2,6 +2,7 @@
 
 use mdhive_markdown::{FileKind, file_name};
 use mdhive_proto::{Error, Result, VaultPath, pb};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 use crate::context::Context;
 
@@ -9,6 +10,25 @@ use crate::context::Context;
 const OTHER_FILES: &str = "7z avif bash bat bin bmp c cfg cmd conf cpp css csv dll doc docx env exe flac gif go gz h htm html ico ini \
                            jar java jpeg jpg js json m4a mjs mov mp3 mp4 ogg pdf php png ppt pptx ps1 py rb rs sh so sql svg tar toml \
                            ts tsv wav webm webp xls xlsx xml yaml yml zip";
+
+pub const SCHEME: &str = "mdhive://";
+
+pub fn escaped(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// A file as an MCP resource.
+pub fn uri(vault: &str, path: &str) -> String {
+    let segments: Vec<String> = [vault].into_iter().chain(path.split('/')).map(escaped).collect();
+    format!("{SCHEME}{}", segments.join("/"))
+}
+
+/// The vault and path of a [`uri`].
+pub fn of_uri(uri: &str) -> Option<[String; 2]> {
+    let (vault, path) = uri.strip_prefix(SCHEME)?.split_once('/')?;
+    Some([vault, path].map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()))
+}
 
 /// Supplies a missing `.md`, and nothing else.
 pub fn note_path(raw: &str) -> Result<VaultPath> {

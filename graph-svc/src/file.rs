@@ -9,6 +9,8 @@ use mdhive_proto::pb;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::properties::Properties;
+
 /// No title, alias or tag is kept longer than this.
 const MAX_NAME: usize = 512;
 const MAX_ALIASES: usize = 256;
@@ -25,6 +27,7 @@ pub struct File {
     pub aliases: Box<[Box<str>]>,
     pub tags: Box<[Box<str>]>,
     pub links: Box<[Link]>,
+    pub properties: Properties,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +37,7 @@ pub struct Link {
     pub key: u64,
     pub line: u32,
     pub offset: u32,
+    pub embed: bool,
     /// The file that it was last found to mean, and under which generation of its key.
     #[serde(skip)]
     pub resolved: AtomicU64,
@@ -67,6 +71,7 @@ impl File {
         file.title = note.title_property().map(kept);
         file.aliases = note.aliases().into_iter().take(MAX_ALIASES).map(kept).collect();
         file.tags = note.distinct_tags().map(|tag| kept(&tag.name)).collect();
+        file.properties = Properties::of(&note, &text);
         if !note.links.is_empty() {
             let lines = Lines::of(&text);
             let outward = note.links.into_iter().filter(|link| !link.target.is_empty());
@@ -74,6 +79,7 @@ impl File {
                 key: key(&link.target),
                 line: lines.line_at(link.range.start),
                 offset: link.range.start as u32,
+                embed: link.embed,
                 target: link.target.into(),
                 resolved: AtomicU64::new(0),
             };
@@ -96,6 +102,7 @@ impl File {
     pub fn memory(&self) -> usize {
         400 + self.path.len()
             + self.links.iter().map(|link| 64 + link.target.len()).sum::<usize>()
+            + self.properties.memory()
             + 48 * self.tags.len()
             + 128 * self.aliases.len()
     }

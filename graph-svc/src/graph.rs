@@ -165,12 +165,17 @@ impl Graph {
         self.other_names.get(&other_key(name)).map_or(&[], Vec::as_slice)
     }
 
+    /// The files that a link with this key and target could mean, best first.
+    pub fn candidates(&self, key: u64, target: &str, from: &str, readable: impl Fn(&str) -> bool) -> Vec<Id> {
+        let files = self.namesakes(key).iter().copied().filter(|&id| readable(&self.file(id).path));
+        Target::new(target, from).choose(files, |&id| &self.file(id).path)
+    }
+
     /// The file that `link` means, as if those that the caller may not read did not exist.
     pub fn resolve(&self, from: &File, link: &Link, access: &Access) -> Option<Id> {
         let name = self.names.get(&link.key).filter(|name| !name.files.is_empty())?;
         let choose = |readable: &dyn Fn(&str) -> bool| {
-            let files = name.files.iter().copied().filter(|&id| readable(&self.file(id).path));
-            Target::new(&link.target, &from.path).choose(files, |&id| &self.file(id).path).first().copied()
+            self.candidates(link.key, &link.target, &from.path, readable).first().copied()
         };
         let mut resolved = link.resolved.load(Ordering::Relaxed);
         if (resolved >> 32) as u32 != name.generation {

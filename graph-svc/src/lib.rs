@@ -9,6 +9,9 @@ mod graph;
 mod index;
 mod links;
 mod listing;
+mod properties;
+mod query;
+mod report;
 mod service;
 mod suggest;
 

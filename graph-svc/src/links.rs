@@ -63,6 +63,11 @@ pub fn backlinks(graph: &Graph, access: &Access, request: &pb::BacklinksRequest)
     pb::BacklinksReply { path, exists: found.is_some(), aliases, backlinks }
 }
 
+/// The other files that link to `path`, by path.
+pub fn linking_to<'a>(graph: &'a Graph, access: &'a Access, path: &'a str) -> impl Iterator<Item = Id> {
+    incoming(graph, access, path, "").filter_map(|(id, mut links)| links.next().map(|_| id))
+}
+
 /// The notes that `id` links to, each once, by path.
 fn outgoing(graph: &Graph, access: &Access, id: Id) -> Vec<Id> {
     let file = graph.file(id);
@@ -96,10 +101,8 @@ fn reach(
         next += 1;
         let mut onward = if request.outgoing { outgoing(graph, access, id) } else { Vec::new() };
         onward.sort_unstable_by_key(|&id| &graph.file(id).path);
-        let linkers =
-            request.incoming.then(|| incoming(graph, access, &graph.file(id).path, "")).into_iter().flatten();
-        let backward = linkers
-            .filter_map(|(id, mut links)| (graph.file(id).is_note && links.next().is_some()).then_some(id));
+        let linkers = request.incoming.then(|| linking_to(graph, access, &graph.file(id).path));
+        let backward = linkers.into_iter().flatten().filter(|&id| graph.file(id).is_note);
         let room = wanted - reached.len();
         reached.extend(
             onward

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use mdhive_proto::{Access, Error, Result, limits, pb};
+use mdhive_proto::{Access, Result, limits, pb};
 use mdhive_runtime::follow::Follower;
 use mdhive_runtime::{Call, Reply, answer, blocking_if};
 use tonic::Request;
 
 use crate::index::{GraphIndex, State};
-use crate::{links, listing, suggest};
+use crate::{links, listing, query, report, suggest};
 
 /// Visiting more files than this leaves the async worker.
 const FEW_FILES: usize = 2000;
@@ -82,10 +82,7 @@ impl pb::graph_server::Graph for Service {
 
     async fn suggest(&self, request: Request<pb::SuggestRequest>) -> Reply<pb::SuggestReply> {
         answer(request, async |call, request| {
-            if request.query.len() > limits::QUERY {
-                return Err(Error::invalid(format!("a query is at most {} bytes", limits::QUERY))
-                    .hint("Use fewer words."));
-            }
+            limits::check_query(&request.query)?;
             let find = if request.tags { suggest::tags } else { suggest::notes };
             let suggest = |state: &State, access: &Access| {
                 Ok(pb::SuggestReply {
@@ -111,6 +108,35 @@ impl pb::graph_server::Graph for Service {
                 if request.tag.is_empty() { request.named.len() } else { usize::MAX },
                 find,
             )
+            .await
+        })
+        .await
+    }
+
+    async fn query(&self, request: Request<pb::QueryRequest>) -> Reply<pb::QueryReply> {
+        answer(request, async |call, request| {
+            let vault = request.listing.as_ref().map_or(0, |listing| listing.vault);
+            self.ask(&call, vault, usize::MAX, |state, access| query::run(&state.graph, access, &request))
+                .await
+        })
+        .await
+    }
+
+    async fn tags(&self, request: Request<pb::Listing>) -> Reply<pb::TagsReply> {
+        answer(request, async |call, request| {
+            self.ask(&call, request.vault, usize::MAX, |state, access| {
+                Ok(listing::tags(&state.graph, access, &request))
+            })
+            .await
+        })
+        .await
+    }
+
+    async fn link_report(&self, request: Request<pb::Listing>) -> Reply<pb::LinkReportReply> {
+        answer(request, async |call, request| {
+            self.ask(&call, request.vault, usize::MAX, |state, access| {
+                Ok(report::links(&state.graph, access, &request))
+            })
             .await
         })
         .await

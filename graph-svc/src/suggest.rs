@@ -2,8 +2,7 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
-use mdhive_markdown::{file_name, fold, slug, stem};
+use mdhive_markdown::{file_name, slug, stem};
 use mdhive_proto::{Access, pb};
 
 use crate::file::{File, loose};
@@ -129,13 +128,9 @@ pub fn notes(graph: &Graph, access: &Access, query: &str, limit: usize) -> Vec<p
 
 pub fn tags(graph: &Graph, access: &Access, query: &str, limit: usize) -> Vec<pb::Suggestion> {
     let query = loose(query.trim_start_matches('#'));
-    let mut tags: HashMap<String, (&str, usize)> = HashMap::default();
-    for tag in graph.notes(access).flat_map(|file| &file.tags) {
-        let (spelling, count) = tags.entry(fold(tag)).or_insert((tag, 0));
-        (*spelling, *count) = ((*spelling).max(tag), *count + 1);
-    }
+    let tags = crate::listing::tag_counts(graph, access, "");
     let ranked = |forgive| {
-        tags.values()
+        tags.iter()
             .filter_map(|&(tag, count)| Some((fit(&loose(tag), &query, forgive)?, Reverse(count), tag)))
             .collect()
     };

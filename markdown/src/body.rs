@@ -22,7 +22,9 @@ pub(crate) fn read(note: &mut Note, text: &str, start: usize) {
     let Pass { blocks, headings, links, mut opaque, link_ranges, .. } = pass;
     opaque.extend(math_blocks(text, start, &opaque));
 
-    let wikilinks = inline::wikilinks(text, start, &inline::merged(opaque.clone()));
+    let mut opaque = inline::merged(opaque);
+    let wikilinks = inline::wikilinks(text, start, &opaque);
+    note.fields = crate::field::fields(text, start, &opaque);
     // `[[a]](b)`, and `[[a]]` beside a definition of `[a]`, are wikilinks only.
     let is_wikilink = |link: &Link| {
         let after = wikilinks.partition_point(|wikilink| wikilink.range.end <= link.range.start);

@@ -50,8 +50,9 @@ impl Frontmatter {
         exact.or_else(|| self.entries().iter().find(|entry| entry.key.eq_ignore_ascii_case(name)))
     }
 
-    pub fn title(&self) -> Option<&str> {
-        self.entry("title")?.value.text().map(str::trim).filter(|title| !title.is_empty())
+    /// A property that is a scalar, as it is spelt.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.entry(name)?.value.text().map(str::trim).filter(|text| !text.is_empty())
     }
 
     pub fn aliases(&self) -> Vec<&str> {

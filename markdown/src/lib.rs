@@ -8,6 +8,7 @@ mod base;
 mod body;
 mod canvas;
 pub mod edit;
+mod field;
 mod frontmatter;
 mod inline;
 mod kind;
@@ -21,6 +22,7 @@ mod tag;
 mod text;
 mod yaml;
 
+pub use field::Field;
 pub use frontmatter::Frontmatter;
 pub use kind::{FileKind, file_name, folder, slug, stem, title};
 pub use link::{Link, LinkStyle};

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use percent_encoding::percent_decode_str;
 
-use crate::kind::FileKind;
 use crate::note::Note;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,9 +45,21 @@ impl Link {
     /// A link given on its own: as in a note, or only what stands between the double brackets.
     pub fn typed(text: &str) -> Option<Self> {
         let text = text.trim();
-        let whole =
-            Note::parse(FileKind::Markdown, text).links.pop().filter(|link| link.range.len() == text.len());
-        whole.or_else(|| Self::wiki(text, 0..text.len(), false))
+        Self::whole(text).or_else(|| Self::wiki(text, 0..text.len(), false))
+    }
+
+    /// The link that is all of `text`.
+    pub fn whole(text: &str) -> Option<Self> {
+        let plain = text
+            .strip_prefix("[[")
+            .and_then(|rest| rest.strip_suffix("]]"))
+            .filter(|inner| !inner.contains(['[', ']', '\n']));
+        if let Some(inner) = plain {
+            return Self::wiki(inner, 0..text.len(), false);
+        }
+        let mut note = Note::default();
+        crate::body::read(&mut note, text, 0);
+        note.links.pop().filter(|link| link.range.len() == text.len())
     }
 
     /// `None` for a link that leaves the vault.

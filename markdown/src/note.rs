@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use crate::field::Field;
 use crate::frontmatter::Frontmatter;
 use crate::kind::FileKind;
 use crate::link::Link;
@@ -53,6 +54,7 @@ pub struct Note {
     pub blocks: Vec<Block>,
     pub links: Vec<Link>,
     pub tags: Vec<Tag>,
+    pub fields: Vec<Field>,
     pub warnings: Vec<String>,
     pub(crate) prose: Option<String>,
 }
@@ -109,10 +111,7 @@ impl Note {
             // As in Obsidian, a property is a link only when the link is its whole value.
             let value = value.trim();
             if value.starts_with(['[', '!']) && value.ends_with([']', ')']) {
-                let mut inner = Self::default();
-                body::read(&mut inner, value, 0);
-                let whole = inner.links.pop().filter(|link| link.range.len() == value.len());
-                self.links.extend(whole.map(|link| Link { range: node.range.clone(), ..link }));
+                self.links.extend(Link::whole(value).map(|link| Link { range: node.range.clone(), ..link }));
             }
         });
         self.links.sort_by_key(|link| link.range.start);
@@ -141,7 +140,7 @@ impl Note {
     }
 
     pub fn title_property(&self) -> Option<&str> {
-        self.frontmatter.as_ref()?.title()
+        self.frontmatter.as_ref()?.text("title")
     }
 
     pub fn aliases(&self) -> Vec<&str> {

@@ -48,6 +48,16 @@ impl Note {
             ..next.map_or(text.len(), |next| line_start(text, next.range.start))
     }
 
+    /// `range` widened to the heading before it and the next one after it.
+    pub fn sections_around(&self, text: &str, range: Range<usize>) -> Range<usize> {
+        let starts: Vec<usize> =
+            self.headings.iter().map(|heading| line_start(text, heading.range.start)).collect();
+        let body = self.frontmatter.as_ref().map(|frontmatter| frontmatter.range.end);
+        let edges = || body.iter().chain(&starts).copied();
+        let start = edges().filter(|&edge| edge <= range.start).max().unwrap_or(0);
+        start..edges().find(|&edge| edge >= range.end && edge > start).unwrap_or(text.len())
+    }
+
     /// `Parent#Child`, which names the heading even when another has the same text.
     pub fn chain(&self, index: usize) -> String {
         let mut level = u8::MAX;

@@ -12,3 +12,9 @@ pub const REPLY: usize = 1 << 20;
 pub const MESSAGE: usize = ATTACHMENT + (28 << 20);
 /// The text around a link or mention.
 pub const CONTEXT: usize = 120;
+
+pub fn check_query(query: &str) -> crate::Result<()> {
+    let too_long =
+        || crate::Error::invalid(format!("a query is at most {QUERY} bytes")).hint("Use fewer words.");
+    if query.len() > QUERY { Err(too_long()) } else { Ok(()) }
+}

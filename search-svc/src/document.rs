@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use mdhive_markdown::{FileKind, Note, decode, fold, stem, tag_and_parents, title};
+use mdhive_markdown::{BlockKind, FileKind, Note, decode, fold, stem, tag_and_parents, title};
 use mdhive_proto::pb;
 
-use crate::stored::{self, Outline, PassageStart};
+use crate::grams;
+use crate::stored::{self, Outline, PassageStart, Table};
 use crate::words::{self, Stems, split};
 
 /// A passage ends at the first block after this many bytes, or at a line or word after twice that.
@@ -31,6 +32,8 @@ pub enum Key {
     Tag = b'#',
     /// A property's name, or that and a word of its value.
     Property = b'[',
+    /// That it has a table.
+    Table = b'|',
 }
 
 impl Key {
@@ -56,7 +59,7 @@ pub struct Row {
     pub revision: i64,
     /// In words.
     pub length: u32,
-    /// Of its shortest name, in words.
+    /// Of its shortest name, in words. 0 for a file that is kept only for `grep`.
     pub name_length: u8,
 }
 
@@ -67,6 +70,7 @@ pub struct Document {
     /// Terms without positions, one to a line.
     pub keys: String,
     pub stored: Vec<u8>,
+    pub grams: Vec<u8>,
 }
 
 struct Terms<'a> {
@@ -115,10 +119,12 @@ impl Document {
     /// `None` for a file that has no text to search.
     pub fn of(entry: &pb::Entry) -> Option<Self> {
         let kind = FileKind::of(&entry.path);
-        let body = entry.body.as_ref().filter(|_| kind != FileKind::Base)?;
-        let source = decode(body).text;
-        let note = Note::parse(kind, &source);
-        let text = note.prose(&source);
+        let source = decode(entry.body.as_ref()?).text;
+        // A base is settings, not words.
+        let is_searched = kind != FileKind::Base;
+        let note = if is_searched { Note::parse(kind, &source) } else { Note::default() };
+        let blank = if is_searched { String::new() } else { " ".repeat(source.len()) };
+        let text = if is_searched { note.prose(&source) } else { &blank };
         Some(Stems::with(|stems| {
             let (text_terms, keys) =
                 (String::with_capacity(text.len()), String::with_capacity(text.len() / 2));
@@ -130,7 +136,11 @@ impl Document {
                 }
             });
             let text_length = terms.position;
-            let name_length = add_names(&mut terms, &note, &entry.path);
+            let name_length = if is_searched { add_names(&mut terms, &note, &entry.path) } else { 0 };
+            let tables = tables(&note, text);
+            if !tables.is_empty() {
+                Key::Table.push(&mut terms.keys, "");
+            }
             add_metadata(&mut terms, &note);
             let outline = Outline {
                 title: title(&entry.path, note.title_property()),
@@ -139,6 +149,7 @@ impl Document {
                 body_start: note.frontmatter.as_ref().map_or(0, |frontmatter| frontmatter.range.end as u32),
                 headings: note.headings.iter().map(|heading| heading.text.as_str()).collect(),
                 link_edges,
+                tables,
                 tags: note.distinct_tags().map(|tag| (tag.name.as_str(), tag.range.start as u32)).collect(),
             };
             let row = Row {
@@ -147,7 +158,13 @@ impl Document {
                 length: terms.position,
                 name_length,
             };
-            Self { row, text_terms: terms.text, keys: terms.keys, stored: stored::pack(&outline, text) }
+            Self {
+                row,
+                text_terms: terms.text,
+                keys: terms.keys,
+                stored: stored::pack(&outline, text, &source),
+                grams: grams::filter_of(&source),
+            }
         }))
     }
 }
@@ -161,6 +178,19 @@ fn link_offsets(note: &Note) -> Vec<usize> {
         }
     }
     edges
+}
+
+fn tables(note: &Note, text: &str) -> Vec<Table> {
+    let table = |range: &Range<usize>| {
+        let start = memchr::memrchr(b'\n', &text.as_bytes()[..range.start]).map_or(0, |at| at + 1);
+        let header: usize = text[start..range.end].split_inclusive('\n').take(2).map(str::len).sum();
+        Table { start: start as u32, rows: (start + header) as u32, end: range.end as u32 }
+    };
+    note.blocks
+        .iter()
+        .filter(|block| block.kind == BlockKind::Table)
+        .map(|block| table(&block.range))
+        .collect()
 }
 
 fn add_passages(

@@ -1,9 +1,12 @@
 //! Full-text search over a vault, as a cache of the store's log.
 //!
 //! `document` turns a note into terms, `index` keeps them, `query` ranks notes by them, and
-//! `passages` picks what to show. This crate knows nothing of MCP, SQL or the graph.
+//! `passages` and `context` pick what to show. `grep` matches the text itself. This crate knows nothing of MCP, SQL or the graph.
 
+mod context;
 mod document;
+mod grams;
+mod grep;
 mod index;
 mod mentions;
 mod passages;

@@ -82,6 +82,7 @@ fn in_note(
                     path: path.to_owned(),
                     line,
                     context: excerpt(&text, at, limits::CONTEXT),
+                    column: 0,
                 });
             }
             if mentions.len() >= request.limit as usize {

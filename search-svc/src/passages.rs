@@ -5,6 +5,7 @@ use std::ops::Range;
 use mdhive_markdown::{fold, tag_and_parents};
 use mdhive_proto::{Result, pb};
 
+use crate::document::Row;
 use crate::index::View;
 use crate::query::{Sought, phrase};
 use crate::stored::Stored;
@@ -18,14 +19,23 @@ const FRONTMATTER_SHARE: f32 = 0.5;
 const MAX_HEADING: usize = 200;
 
 /// A position in a note, and the index of what was sought there.
-type Match = (u32, usize);
+pub type Match = (u32, usize);
 
-pub fn hits(
-    view: &View,
+/// A ranked note, with its matches in order.
+pub struct Matched<'a> {
+    pub row: &'a Row,
+    pub score: f32,
+    pub stored: Stored<'a>,
+    pub matches: Vec<Match>,
+}
+
+/// A prefix is looked for only until about `per_note` passages have it.
+pub fn matched<'a>(
+    view: &View<'a>,
     best: &[(u32, f32)],
     sought: &[(Sought, f32)],
-    request: &pb::FindRequest,
-) -> Result<Vec<pb::Hit>> {
+    per_note: usize,
+) -> Result<Vec<Matched<'a>>> {
     let mut notes: Vec<u32> = best.iter().map(|&(note, _)| note).collect();
     notes.sort_unstable();
     let index_of = |note: u32| notes.partition_point(|&other| other < note);
@@ -36,68 +46,76 @@ pub fn hits(
             matches[index_of(run[0].0)].extend(run.iter().map(|&(_, position)| (position, which)));
         }
     }
-    let mut hit = |&(note, score): &(u32, f32)| {
-        let row = view.row(note);
-        let stored = view.stored(note)?;
-        let passages = passages(&stored, std::mem::take(&mut matches[index_of(note)]), sought, request)?;
-        Ok(pb::Hit {
-            path: row.path.to_string(),
-            title: stored.outline.title,
-            revision: row.revision,
-            score,
-            passages,
-        })
+    let of_note = |&(note, score): &(u32, f32)| {
+        let (stored, mut matches) = (view.stored(note)?, std::mem::take(&mut matches[index_of(note)]));
+        for (which, (sought, _)) in sought.iter().enumerate() {
+            if let Sought::Prefix(prefix) = sought {
+                find_prefix(&stored, prefix, per_note, |position| matches.push((position, which)))?;
+            }
+        }
+        matches.sort();
+        Ok(Matched { row: view.row(note), score, stored, matches })
     };
-    best.iter().map(&mut hit).collect()
+    best.iter().map(of_note).collect()
 }
 
-fn passages(
-    stored: &Stored,
-    mut matches: Vec<Match>,
+impl Matched<'_> {
+    pub fn hit(&self, passages: Vec<pb::Passage>) -> pb::Hit {
+        let (path, title) = (self.row.path.to_string(), self.stored.outline.title.clone());
+        pb::Hit { path, title, revision: self.row.revision, score: self.score, passages }
+    }
+
+    pub fn between(&self, positions: Range<u32>) -> &[Match] {
+        let index_of = |position: u32| self.matches.partition_point(|found| found.0 < position);
+        &self.matches[index_of(positions.start)..index_of(positions.end)]
+    }
+
+    /// Each passage that has matches, with them.
+    pub fn by_passage(&self) -> impl Iterator<Item = (usize, &[Match])> {
+        let mut rest = self.between(0..self.stored.outline.text_length);
+        std::iter::from_fn(move || {
+            let passage = self.stored.passage_at(rest.first()?.0)?;
+            let end = self.stored.outline.passages.get(passage + 1).map_or(u32::MAX, |next| next.position);
+            Some((passage, rest.split_off(..rest.partition_point(|&(position, _)| position < end))?))
+        })
+    }
+
+    pub fn share(&self, passage: usize) -> f32 {
+        let outline = &self.stored.outline;
+        if outline.passages[passage].offset < outline.body_start { FRONTMATTER_SHARE } else { 1.0 }
+    }
+}
+
+pub fn hits(
+    view: &View,
+    best: &[(u32, f32)],
     sought: &[(Sought, f32)],
     request: &pb::FindRequest,
-) -> Result<Vec<pb::Passage>> {
-    let outline = &stored.outline;
-    for (which, (sought, _)) in sought.iter().enumerate() {
-        if let Sought::Prefix(prefix) = sought {
-            find_prefix(stored, prefix, request.per_note as usize, |position| {
-                matches.push((position, which))
-            })?;
-        }
-    }
-    matches.retain(|&(position, _)| position < outline.text_length);
-    matches.sort();
+) -> Result<Vec<pb::Hit>> {
+    let notes = matched(view, best, sought, request.per_note as usize)?;
+    notes.iter().map(|note| Ok(note.hit(passages(note, sought, request)?))).collect()
+}
 
-    let mut ranked = Vec::new();
-    let mut rest = &matches[..];
-    while let Some(passage) = rest.first().and_then(|&(position, _)| stored.passage_at(position)) {
-        let end = outline.passages.get(passage + 1).map_or(u32::MAX, |next| next.position);
-        let (own, later) = rest.split_at(rest.partition_point(|&(position, _)| position < end));
-        let share =
-            if outline.passages[passage].offset < outline.body_start { FRONTMATTER_SHARE } else { 1.0 };
-        ranked.push((share * worth(own, sought), passage, own));
-        rest = later;
-    }
+fn passages(note: &Matched, sought: &[(Sought, f32)], request: &pb::FindRequest) -> Result<Vec<pb::Passage>> {
+    let (stored, outline) = (&note.stored, &note.stored.outline);
+    let mut ranked: Vec<_> = note
+        .by_passage()
+        .map(|(passage, own)| (note.share(passage) * worth(own, sought), passage, own))
+        .collect();
     ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
     if ranked.is_empty() {
         let offset = first_tag(stored, sought).unwrap_or(outline.body_start);
         let passage = stored.passage_at_offset(offset);
-        let at = (offset - outline.passages[passage].offset) as usize;
-        return Ok(vec![show(stored, passage, request.full, |text| {
-            text.len() - text[at..].trim_start().len()
-        })?]);
+        return Ok(vec![show(stored, passage, stored.range(passage), request.full, Spot::Offset(offset))?]);
     }
     let shown = ranked.into_iter().take(request.per_note.max(1) as usize).map(|(_, passage, own)| {
-        let word = densest(own, sought) - outline.passages[passage].position;
-        show(stored, passage, request.full, |text| {
-            split(text).nth(word as usize).map_or(0, |word| word.range.start)
-        })
+        show(stored, passage, stored.range(passage), request.full, Spot::Position(densest(own, sought)))
     });
     shown.collect()
 }
 
 /// Each thing sought counts once in full, and a little for each of its first repeats.
-fn worth(matches: &[Match], sought: &[(Sought, f32)]) -> f32 {
+pub fn worth(matches: &[Match], sought: &[(Sought, f32)]) -> f32 {
     let counted = |which: usize| matches.iter().filter(|found| found.1 == which).take(4).count();
     let of = |(which, (_, weight)): (usize, &(Sought, f32))| match counted(which) {
         0 => 0.0,
@@ -107,7 +125,7 @@ fn worth(matches: &[Match], sought: &[(Sought, f32)]) -> f32 {
 }
 
 /// The position from which a snippet shows the most.
-fn densest(matches: &[Match], sought: &[(Sought, f32)]) -> u32 {
+pub fn densest(matches: &[Match], sought: &[(Sought, f32)]) -> u32 {
     let mut best = (f32::MIN, 0);
     for (index, &(start, which)) in matches.iter().enumerate() {
         let shown = &matches[index..];
@@ -137,33 +155,52 @@ fn find_prefix(stored: &Stored, prefix: &str, passages: usize, mut found: impl F
     Ok(())
 }
 
-fn first_tag(stored: &Stored, sought: &[(Sought, f32)]) -> Option<u32> {
+pub fn first_tag(stored: &Stored, sought: &[(Sought, f32)]) -> Option<u32> {
     let is_sought =
         |tag: &str| sought.iter().any(|(sought, _)| matches!(sought, Sought::Tag(own) if *own == tag));
     let found = stored.outline.tags.iter().find(|(name, _)| tag_and_parents(&fold(name)).any(is_sought));
     found.map(|&(_, offset)| offset)
 }
 
-fn show(
+/// Where a passage's match is: at a word, or at the first text from an offset on.
+#[derive(Clone, Copy)]
+pub enum Spot {
+    Position(u32),
+    Offset(u32),
+}
+
+/// Shows `range`, which is all or part of a passage.
+pub fn show(
     stored: &Stored,
     passage: usize,
+    range: Range<usize>,
     full: bool,
-    find: impl FnOnce(&str) -> usize,
+    spot: Spot,
 ) -> Result<pb::Passage> {
-    let start = stored.outline.passages[passage];
-    let text = stored.text(passage)?;
-    let at = find(&text);
-    let line_at =
-        |offset: usize| start.line + memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() as u32;
+    let (start, whole) = (stored.outline.passages[passage], stored.text(passage)?);
+    let at = match spot {
+        Spot::Position(position) => {
+            split(&whole).nth((position - start.position) as usize).map_or(0, |word| word.range.start)
+        }
+        Spot::Offset(offset) => whole.len() - whole[(offset - start.offset) as usize..].trim_start().len(),
+    };
+    let skipped = range.start - start.offset as usize;
+    let text = whole[skipped..skipped + range.len()].trim_end();
+    let at = at.saturating_sub(skipped).min(text.len());
+    let line_at = |offset: usize| {
+        start.line + memchr::memchr_iter(b'\n', &whole.as_bytes()[..skipped + offset]).count() as u32
+    };
     let heading = start.heading.checked_sub(1).map_or("", |index| stored.outline.headings[index as usize]);
-    let last = text.trim_end().len();
     Ok(pb::Passage {
         heading: heading[..heading.floor_char_boundary(MAX_HEADING)].to_owned(),
-        line: line_at(at.min(last)),
-        snippet: text[snippet(&text, at)].trim_start_matches('\u{feff}').trim().to_owned(),
-        first_line: start.line,
-        last_line: line_at(last),
-        content: if full { text[..last].to_owned() } else { String::new() },
+        line: line_at(at),
+        snippet: text[snippet(text, at)].trim_start_matches('\u{feff}').trim().to_owned(),
+        first_line: line_at(0),
+        start: range.start as u32,
+        end: (range.start + text.len()) as u32,
+        at: at as u32,
+        content: if full { text.to_owned() } else { String::new() },
+        header: String::new(),
     })
 }
 

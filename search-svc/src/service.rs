@@ -1,17 +1,18 @@
 //! The `Search` gRPC service.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use mdhive_markdown::FileKind;
 use mdhive_proto::pb::find_request::Wanted;
 use mdhive_proto::{Error, limits, pb};
 use mdhive_runtime::follow::Follower;
-use mdhive_runtime::{Reply, answer, blocking_if};
+use mdhive_runtime::{Reply, answer, blocking, blocking_if};
 use tonic::Request;
 
 use crate::index::{TextIndex, View};
 use crate::query::parse::{Node, Query, parse};
-use crate::{mentions, passages, query};
+use crate::{context, grep, mentions, passages, query};
 
 /// Notes times bytes of query, below which a search is over sooner than a thread wakes.
 const LIGHT_WORK: usize = 3_000_000;
@@ -26,13 +27,10 @@ impl pb::search_server::Search for Search {
             let Some(wanted @ (Wanted::Query(text) | Wanted::Tag(text))) = &request.wanted else {
                 return Err(Error::invalid("there is nothing to search for"));
             };
-            if text.len() > limits::QUERY {
-                return Err(Error::invalid(format!("a query is at most {} bytes", limits::QUERY))
-                    .hint("Use fewer words."));
-            }
+            limits::check_query(text)?;
             let query = match wanted {
                 Wanted::Query(_) => parse(text),
-                Wanted::Tag(_) => Query { root: Node::tag(text), as_name: String::new() },
+                Wanted::Tag(_) => Query { root: Node::tag(text), as_names: Vec::new() },
             };
             let (index, access) = self.0.current(&call, request.vault).await?;
             let snapshot = index.snapshot();
@@ -46,6 +44,31 @@ impl pb::search_server::Search for Search {
                     total: ranking.total as u64,
                 })
             })
+        })
+        .await
+    }
+
+    async fn context(&self, request: Request<pb::ContextRequest>) -> Reply<pb::FindReply> {
+        answer(request, async |call, request| {
+            limits::check_query(&request.query)?;
+            let (index, access) = self.0.current(&call, request.vault).await?;
+            let snapshot = index.snapshot();
+            let hits =
+                blocking(|| context::find(&View::new(&snapshot, &access), parse(&request.query), &request))?;
+            Ok(pb::FindReply { hits, total: 0 })
+        })
+        .await
+    }
+
+    async fn grep(&self, request: Request<pb::GrepRequest>) -> Reply<pb::MentionsReply> {
+        answer(request, async |call, request| {
+            limits::check_query(&request.pattern)?;
+            let (index, access) = self.0.current(&call, request.vault).await?;
+            let (snapshot, deadline) = (index.snapshot(), Instant::now() + call.patience());
+            let mentions = blocking(|| {
+                grep::find(&View::new(&snapshot, &access), &grep::Pattern::new(&request)?, &request, deadline)
+            })?;
+            Ok(pb::MentionsReply { mentions })
         })
         .await
     }

@@ -18,6 +18,15 @@ pub struct PassageStart {
     pub heading: u32,
 }
 
+/// By offsets. It starts and ends with a line.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Table {
+    pub start: u32,
+    /// After the header and its rule.
+    pub rows: u32,
+    pub end: u32,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Outline<'a> {
     pub title: String,
@@ -31,13 +40,17 @@ pub struct Outline<'a> {
     pub headings: Vec<&'a str>,
     /// The positions at which links start and end, in turn.
     pub link_edges: Vec<u32>,
+    pub tables: Vec<Table>,
     /// Where each first stands.
     #[serde(borrow)]
     pub tags: Vec<(&'a str, u32)>,
 }
 
-pub fn pack(outline: &Outline, text: &str) -> Vec<u8> {
-    let chunks: Vec<Vec<u8>> = text.as_bytes().chunks(CHUNK).map(lz4_flex::block::compress).collect();
+/// `source` is kept as well where `text` has data blanked out of it. The two are equally long.
+pub fn pack(outline: &Outline, text: &str, source: &str) -> Vec<u8> {
+    let texts = [text].into_iter().chain((text != source).then_some(source));
+    let chunks: Vec<Vec<u8>> =
+        texts.flat_map(|text| text.as_bytes().chunks(CHUNK)).map(lz4_flex::block::compress).collect();
     let sizes: Vec<u32> = chunks.iter().map(|chunk| chunk.len() as u32).collect();
     let mut packed = postcard::to_stdvec(&(outline, text.len(), sizes)).expect("plain data serializes");
     chunks.iter().for_each(|chunk| packed.extend_from_slice(chunk));
@@ -79,18 +92,33 @@ impl<'a> Stored<'a> {
     }
 
     pub fn text(&self, passage: usize) -> Result<String> {
-        let range = self.range(passage);
-        let first = range.start / CHUNK;
-        let mut at: usize = self.chunk_sizes.iter().take(first).map(|&size| size as usize).sum();
-        let mut bytes = Vec::new();
-        for &size in self.chunk_sizes.iter().take(range.end.div_ceil(CHUNK)).skip(first) {
-            let chunk = &self.chunks[at..at + size as usize];
-            bytes.extend(lz4_flex::block::decompress(chunk, CHUNK).map_err(Error::internal)?);
-            at += size as usize;
-        }
+        self.slice(self.range(passage))
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> Result<String> {
+        let (first, mut buffer) = (range.start / CHUNK, Vec::new());
+        let bytes = self.unpack(first..range.end.div_ceil(CHUNK), &mut buffer)?;
         let skipped = first * CHUNK;
         str::from_utf8(&bytes[range.start - skipped..range.end - skipped])
             .map(str::to_owned)
             .map_err(Error::internal)
+    }
+
+    /// The whole file.
+    pub fn source<'b>(&self, buffer: &'b mut Vec<u8>) -> Result<&'b str> {
+        let all = self.chunk_sizes.len();
+        let bytes = self.unpack(all - self.len.div_ceil(CHUNK)..all, buffer)?;
+        str::from_utf8(&bytes[..self.len]).map_err(Error::internal)
+    }
+
+    fn unpack<'b>(&self, chunks: Range<usize>, buffer: &'b mut Vec<u8>) -> Result<&'b [u8]> {
+        let mut at: usize = self.chunk_sizes[..chunks.start].iter().map(|&size| size as usize).sum();
+        buffer.resize(buffer.len().max(chunks.len() * CHUNK), 0);
+        for (&size, room) in self.chunk_sizes[chunks].iter().zip(buffer.chunks_mut(CHUNK)) {
+            lz4_flex::block::decompress_into(&self.chunks[at..at + size as usize], room)
+                .map_err(Error::internal)?;
+            at += size as usize;
+        }
+        Ok(buffer)
     }
 }

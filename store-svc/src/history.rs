@@ -40,6 +40,21 @@ pub fn lineage(log: &Log, path: &str, mut visit: impl FnMut(pb::Touched, i64) ->
     Ok(())
 }
 
+/// Follows a path that was moved away, for as long as the caller may read where it went.
+pub fn now_at(log: &Log, access: &Access, mut path: String) -> Result<String> {
+    let sql = "SELECT moved.path FROM versions gone
+        JOIN changes c ON c.vault = gone.vault AND c.number = gone.change
+        JOIN versions moved ON moved.vault = c.vault AND moved.revision BETWEEN c.first_revision AND c.last_revision
+        WHERE gone.vault = ?1 AND gone.revision = ?2 AND gone.state = 0 AND moved.origin = gone.previous";
+    loop {
+        let newest = log.file(&path)?.revision;
+        match log.tx.value::<String>(sql, params![log.vault, newest])?.filter(|to| access.can_read(to)) {
+            Some(to) => path = to,
+            None => return Ok(path),
+        }
+    }
+}
+
 pub fn list(log: &Log, access: &Access, query: &pb::HistoryQuery) -> Result<Vec<pb::Change>> {
     let mut changes: Vec<pb::Change> = Vec::new();
     let mut passed_over = 0;

@@ -18,6 +18,7 @@ mod service;
 mod transfer;
 mod vault;
 mod vaults;
+mod watch;
 
 use std::path::PathBuf;
 

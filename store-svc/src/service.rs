@@ -1,12 +1,13 @@
 //! The `Store` gRPC service.
 
+use mdhive_markdown::resolve::name_key;
 use mdhive_proto::{Error, Kind, Result, Scope, VaultPath, pb};
 use mdhive_runtime::{Call, Reply, answer, blocking, blocking_if};
 use tonic::Request;
 
 use crate::vault::Opened;
 use crate::vaults::Store;
-use crate::{audit, commit, follow, history, idempotency, lookup, transfer};
+use crate::{audit, commit, follow, history, idempotency, lookup, transfer, watch};
 
 /// More lookups than this leave the async worker.
 const FEW_LOOKUPS: usize = 128;
@@ -91,6 +92,42 @@ impl pb::store_server::Store for Store {
 
     async fn read(&self, request: Request<pb::ReadRequest>) -> Reply<pb::File> {
         answer(request, |call, request| self.read_file(call, request)).await
+    }
+
+    async fn read_version(&self, request: Request<pb::VersionRef>) -> Reply<pb::Version> {
+        answer(request, async |call, request| {
+            self.ready(&call, request.vault).await?.version(request.revision)
+        })
+        .await
+    }
+
+    async fn read_part(&self, request: Request<pb::PartRequest>) -> Reply<pb::Part> {
+        answer(request, async |call, request| {
+            let (opened, path) = (self.ready(&call, request.vault).await?, VaultPath::new(&request.path)?);
+            let Opened { vault, access, .. } = &opened;
+            let part = match blocking(|| opened.part(&path, request.offset, request.length)) {
+                Err(error) if error.kind() == Kind::InvalidArgs && !access.can_read(&path) => None,
+                part => part?,
+            };
+            part.ok_or_else(|| {
+                let namesakes = vault.read(|log| log.named(&name_key(&path))).unwrap_or_default();
+                Error::not_found(format!("no file at {path}"))
+                    .at(&path)
+                    .hint("kb_resolve_link finds the file that a link leads to.")
+                    .candidates("Did you mean", namesakes.into_iter().filter(|other| access.can_read(other)))
+            })
+        })
+        .await
+    }
+
+    async fn watch(&self, request: Request<pb::WatchRequest>) -> Reply<pb::WatchReply> {
+        answer(request, async |call, request| {
+            let Opened { vault, access, .. } = self.ready(&call, request.vault).await?;
+            blocking_if(request.list || request.paths.len() > FEW_LOOKUPS, || {
+                vault.read(|log| watch::changes(log, &access, &request))
+            })
+        })
+        .await
     }
 
     async fn resolve(&self, request: Request<pb::ResolveRequest>) -> Reply<pb::ResolveReply> {

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use mdhive_proto::{Access, Caller, Kind, Result, pb};
+use mdhive_proto::{Access, Caller, Error, Kind, Result, pb};
 use mdhive_runtime::{Call, blocking, blocking_if};
 use mdhive_sql::Db;
 
 use crate::commit::{Plan, not_text};
 use crate::folder::Folder;
 use crate::log::{Log, State};
-use crate::lookup;
+use crate::{history, lookup};
 
 /// A larger note is unpacked off the async worker.
 const SMALL_NOTE: i64 = 256 << 10;
@@ -71,6 +71,36 @@ impl Opened<'_> {
             };
             Ok(body.map(|(_, body)| lookup::file(record, body)))
         })
+    }
+
+    pub fn version(&self, revision: i64) -> Result<pb::Version> {
+        let missing = || {
+            Error::not_found(
+                "its revision has been pruned from the history, or is of a note that you may not read",
+            )
+            .hint("Search again for a new handle.")
+        };
+        let (path, body) = self.vault.read(|log| {
+            let (path, body) =
+                log.body(revision)?.filter(|(path, _)| self.access.can_read(path)).ok_or_else(missing)?;
+            Ok((history::now_at(log, &self.access, path)?, body))
+        })?;
+        // A direct read also finds an outside edit that has not been noticed yet.
+        let is_current =
+            self.current(&path, false).ok().flatten().is_some_and(|now| now.revision == revision);
+        Ok(pb::Version { path, body, is_current })
+    }
+
+    /// `None` if there is no such file, or the caller may not read it.
+    pub fn part(&self, path: &str, offset: u64, length: u32) -> Result<Option<pb::Part>> {
+        if let Some(folder) = self.folder {
+            return folder.part(path, &self.access, offset, length);
+        }
+        Ok(self.current(path, true)?.map(|file| {
+            let (size, start) = (file.body.len(), file.body.len().min(offset as usize));
+            let body = file.body.slice(start..size.min(start + length as usize));
+            pb::Part { size: size as u64, file: Some(pb::File { body, ..file }) }
+        }))
     }
 
     pub fn tree(&self, path: &str) -> Result<pb::TreeReply> {

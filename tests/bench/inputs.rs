@@ -16,9 +16,13 @@ pub struct Inputs {
     operations: HashMap<&'static str, Vec<Value>>,
 }
 
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 3)
+}
+
 /// One to three words in a row. Text without spaces gives a few characters for a word.
 fn query(random: &mut Rng, text: &str) -> Option<String> {
-    let words: Vec<&str> = text.split(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 3).collect();
+    let words: Vec<&str> = words(text).collect();
     let start = random.choice(0..words.len())?;
     let word = |word: &&str| {
         word.to_lowercase().chars().take(if word.is_ascii() { 30 } else { 4 }).collect::<String>()
@@ -51,6 +55,8 @@ impl Inputs {
         let notes: Vec<(String, String)> =
             files.filter_map(|(path, body)| Some((path, String::from_utf8(body).ok()?))).collect();
         let by_stem: HashMap<String, &String> = notes.iter().map(|(path, _)| (stem(path), path)).collect();
+        let mut counts: HashMap<&str, u32> = HashMap::new();
+        notes.iter().flat_map(|(_, text)| words(text)).for_each(|word| *counts.entry(word).or_default() += 1);
         let mut random = Rng::with_seed(seed);
         let mut draw = |from: &dyn Fn(&mut Rng, &str, &str) -> Option<Value>| -> Vec<Value> {
             let attempts = (0..COUNT * 50).filter_map(|_| {
@@ -90,6 +96,39 @@ impl Inputs {
                 }),
             ),
             ("move", moves),
+            (
+                "context",
+                draw(&|random, _, text| {
+                    Some(json!({"query": format!("{} {}", query(random, text)?, query(random, text)?)}))
+                }),
+            ),
+            ("outline", draw(&|_, path, _| Some(json!({"path": path})))),
+            (
+                "grep",
+                draw(&|random, _, text| {
+                    let rare: Vec<&str> = words(text)
+                        .filter(|word| counts[word] <= 20 && (7..40).contains(&word.len()))
+                        .collect();
+                    Some(json!({"query": random.choice(rare)?}))
+                }),
+            ),
+            (
+                "query",
+                draw(&|random, _, text| {
+                    let (frontmatter, _) = text.strip_prefix("---")?.split_once("\n---")?;
+                    let pairs: Vec<_> = frontmatter
+                        .lines()
+                        .filter_map(|line| line.split_once(": "))
+                        .filter(|(name, _)| !name.starts_with([' ', '-']))
+                        .collect();
+                    let (name, value) = random.choice(pairs)?;
+                    let value = value.trim().trim_matches(['"', '\'']);
+                    (!value.is_empty() && !value.starts_with('['))
+                        .then(|| json!({"name": name, "value": value}))
+                }),
+            ),
+            ("tags", draw(&|_, _, _| Some(json!({})))),
+            ("report", draw(&|_, _, _| Some(json!({})))),
         ];
         let megabytes = notes.iter().map(|(_, text)| text.len()).sum::<usize>() as f64 / 1e6;
         Self { notes: notes.len(), megabytes, operations: operations.into() }

@@ -20,7 +20,8 @@ fn with_redis(url: &str) -> [&str; 6] {
 fn served(mdhive: &Server, wiring: Wiring, vault: &Path, inputs: &Inputs) -> Vec<String> {
     let ((_parent, vault), port) = (planted_copy(vault, inputs), free_port());
     let (_redis, url) = (redis(port), format!("redis://127.0.0.1:{port}"));
-    let flags = if wiring == Wiring::Cluster { with_redis(&url).to_vec() } else { Vec::new() };
+    let mut flags = vec!["--toolsets", "all"];
+    flags.extend(with_redis(&url).into_iter().filter(|_| wiring == Wiring::Cluster));
     let deployment = Deployment::new(BINARY, wiring, &[vault.to_str().unwrap()], &flags).started();
     deployment.call("kb_reindex", json!({}));
     let mut cells: Vec<String> =
@@ -42,20 +43,22 @@ fn served(mdhive: &Server, wiring: Wiring, vault: &Path, inputs: &Inputs) -> Vec
 
 fn command_line(mdhive: &Server, vault: &Path, inputs: &Inputs) -> Vec<String> {
     let (_parent, vault) = planted_copy(vault, inputs);
-    let (deployment, vault) = (Deployment::new(BINARY, Wiring::Stdio, &[], &[]), vault.to_str().unwrap());
-    deployment.run(&["call", "kb_reindex", "--vault", vault]);
+    let vault = vault.to_str().unwrap();
+    let mut deployment = Deployment::new(BINARY, Wiring::Stdio, &[vault], &[]).started();
+    deployment.call("kb_reindex", json!({}));
+    let single_calls = OPERATIONS.iter().take_while(|(name, _)| *name != "write_find");
+    let single_calls: Vec<_> =
+        single_calls.map(|(name, _)| (name, mdhive.inputs(&deployment, name, inputs))).collect();
+    deployment.stop();
     let time = |name: &str, input| {
         let (tool, arguments) = mdhive.call(name, input)?;
         let (time, output) =
             timed(|| deployment.run(&["call", tool, &arguments.to_string(), "--vault", vault]));
         output.status.success().then_some(time)
     };
-    let single_calls = OPERATIONS.iter().take_while(|(name, _)| *name != "write_find");
     single_calls
-        .map(|(name, _)| {
-            Samples::take(&inputs.of(name)[..inputs.of(name).len().min(30)], |input| time(name, input))
-                .summary()
-        })
+        .iter()
+        .map(|(name, inputs)| Samples::take(inputs.iter().take(30), |input| time(name, input)).summary())
         .collect()
 }
 

@@ -2,8 +2,10 @@
 
 mod compare;
 mod generate;
+mod grep;
 mod inputs;
 mod interfaces;
+mod relevance;
 mod samples;
 mod scale;
 mod server;
@@ -43,6 +45,10 @@ enum Task {
     },
     /// Time mdhive through stdio, HTTP, five processes and the command line
     Interfaces { vault: PathBuf },
+    /// Score the ranking: on a collection in BEIR's layout, or by known items of a vault
+    Relevance { dir: PathBuf },
+    /// Time kb_grep beside ripgrep
+    Grep { vault: PathBuf },
     /// Host many vaults in five processes, and measure memory, eviction and a noisy neighbour
     Scale {
         #[arg(long, default_value_t = 10_000)]
@@ -59,6 +65,8 @@ fn main() {
             compare::run(&vault, &server::load(&servers, &only), seed, http)
         }
         Some(Task::Interfaces { vault }) => interfaces::run(&vault, seed),
+        Some(Task::Relevance { dir }) => relevance::run(&dir),
+        Some(Task::Grep { vault }) => grep::run(&vault, seed),
         Some(Task::Scale { vaults }) => scale::run(vaults, seed),
         Some(Task::Generate { dir, notes }) => {
             assert!(!dir.exists(), "{} exists; choose a new folder", dir.display());

@@ -13,13 +13,20 @@ use crate::BINARY;
 use crate::inputs::Inputs;
 use crate::samples::{Samples, timed};
 
-pub const OPERATIONS: [(&str, &str); 10] = [
+pub const OPERATIONS: [(&str, &str); 17] = [
     ("read", "Read a note"),
     ("search", "Search, top 10"),
     ("backlinks", "Backlinks"),
     ("graph", "Graph, 2 hops"),
     ("list", "List 100 notes"),
     ("by_tag", "Search by tag"),
+    ("tags", "List tags"),
+    ("context", "Best passages"),
+    ("expand", "Open a handle"),
+    ("outline", "Outline"),
+    ("grep", "Grep for a rare word"),
+    ("query", "Query a property"),
+    ("report", "Link report"),
     ("write", "Durable write"),
     ("append", "Durable append"),
     ("move", "Move, rewriting links"),
@@ -56,6 +63,15 @@ fn fill(template: &str, values: &Value) -> String {
     })
 }
 
+fn fill_all(template: &mut Value, values: &Value) {
+    match template {
+        Value::String(text) => *text = fill(text, values),
+        Value::Array(items) => items.iter_mut().for_each(|item| fill_all(item, values)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| fill_all(field, values)),
+        _ => {}
+    }
+}
+
 pub fn hello() -> String {
     request(
         "initialize",
@@ -89,9 +105,7 @@ impl Server {
     pub fn call(&self, operation: &str, input: &Value) -> Option<(&str, Value)> {
         let (tool, mut arguments) =
             self.calls.get(operation).map(|(tool, arguments)| (tool, arguments.clone()))?;
-        for value in arguments.as_object_mut()?.values_mut() {
-            *value = value.as_str().map_or(value.clone(), |template| fill(template, input).into());
-        }
+        fill_all(&mut arguments, input);
         Some((tool, arguments))
     }
 
@@ -113,10 +127,24 @@ impl Server {
         true
     }
 
+    /// Handles are the one input that only the server can make.
+    pub fn inputs(&self, client: &dyn Client, operation: &str, inputs: &Inputs) -> Vec<Value> {
+        match operation {
+            "expand" if self.calls.contains_key(operation) => {
+                let first_hit =
+                    |input: &Value| client.call("kb_search", input.clone())["results"].get(0).cloned();
+                inputs.of("search").iter().filter_map(first_hit).collect()
+            }
+            "expand" => Vec::new(),
+            _ => inputs.of(operation).to_vec(),
+        }
+    }
+
     /// Times one operation, after a call that is not timed, so that what is built on first use is built.
     pub fn measure(&self, client: &dyn Client, operation: &str, inputs: &Inputs) -> Samples {
         let then_find = operation == "write_find";
-        let mut calls = inputs.of(operation).iter().map_while(|input| {
+        let inputs = self.inputs(client, operation, inputs);
+        let mut calls = inputs.iter().map_while(|input| {
             Some((input, self.message(if then_find { "write" } else { operation }, input)?))
         });
         calls.next().map(|(_, first)| client.exchange(&first));

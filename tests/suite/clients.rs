@@ -36,7 +36,7 @@ fn drive(client: impl Fn() -> Command) {
         let seen: Value = serde_json::from_str(&succeed(&mut command)).unwrap();
         assert_eq!(
             seen,
-            json!({"revision": revision, "tools": 23, "found": "Oslo.md", "error": "NotFound"}),
+            json!({"revision": revision, "tools": 29, "found": "Oslo.md", "error": "NotFound"}),
             "{wiring:?}"
         );
         assert_eq!(world.on_disk("Oslo.md"), "Book the ferry");
@@ -75,7 +75,7 @@ fn the_conformance_scenarios_for_any_server_pass() {
         "server-sse-multiple-streams",
     ];
     let revisions: [(&str, &[&str]); 2] = [
-        ("2025-11-25", &["server-initialize", "ping"]),
+        ("2025-11-25", &["server-initialize", "ping", "completion-complete"]),
         (
             "2026-07-28",
             &["server-stateless", "caching", "http-header-validation", "sep-2164-resource-not-found"],

@@ -20,7 +20,7 @@ const PRIVATE: [(&str, &str); 5] = [
 ];
 
 /// Values worth trying for an argument. A new argument that is text gets the paths and the words.
-fn values(name: &str, schema: &Value, revision: &Value) -> Vec<Value> {
+fn values(name: &str, schema: &Value, hidden: &Value) -> Vec<Value> {
     let paths = ["own/b.md", "b", "own/bb.md", "OWN/B.md", "own", "c", "pub/a.md", "pub.md"];
     let words =
         ["otter", "zq*", "tag:otter", "path:own", "[title:otter]", "zqmarkor", "zq", "b#otter", "-nothing"];
@@ -32,10 +32,23 @@ fn values(name: &str, schema: &Value, revision: &Value) -> Vec<Value> {
             .flat_map(|tool| paths.map(|path| json!([{"tool": tool, "arguments": {"path": path}}])))
             .collect(),
         ("changes", _) => vec![json!([1]), json!([2])],
+        ("handles", _) => vec![json!([hidden["handle"]])],
+        ("where" | "any", _) => [
+            ("title", "contains", "otter"),
+            ("file.links", "contains", "a"),
+            ("file.backlinks", "contains", "own/b"),
+            ("file.backlinks", "empty", "false"),
+            ("file.ext", "eq", "md"),
+        ]
+        .map(|(property, op, value)| json!([{"property": property, "op": op, "value": value}]))
+        .to_vec(),
+        ("select", _) => vec![json!(["title", "file.links", "file.backlinks", "file.tags"])],
+        ("tags", _) => vec![json!(["otter"])],
+        ("max_tokens", _) => vec![500.into()],
         ("set", _) => vec![json!({"title": "otter"})],
         ("remove", _) => vec![json!(["title"])],
-        ("path" | "folder" | "from", _) => paths.map(Value::from).to_vec(),
-        (_, "string") if name.contains("revision") => vec![revision.clone()],
+        ("path" | "folder" | "from" | "id", _) => paths.map(Value::from).to_vec(),
+        (_, "string") if name.contains("revision") => vec![hidden["revision"].clone()],
         (_, "string") => paths.iter().chain(&words).map(|&text| text.into()).collect(),
         (_, "boolean") => vec![true.into()],
         (_, "integer") => vec![1.into()],
@@ -44,12 +57,12 @@ fn values(name: &str, schema: &Value, revision: &Value) -> Vec<Value> {
 }
 
 /// For each tool: every mix of its required arguments, alone and with each optional one.
-fn attempts(tools: &Value, revision: &Value) -> Vec<(String, Value)> {
+fn attempts(tools: &Value, hidden: &Value) -> Vec<(String, Value)> {
     let mut attempts = Vec::new();
     for tool in tools.as_array().unwrap() {
         let schema = &tool["inputSchema"];
         let with = |calls: &[Value], name: &str, most: usize| -> Vec<Value> {
-            let choices = values(name, &schema["properties"][name], revision);
+            let choices = values(name, &schema["properties"][name], hidden);
             let set = |call: &Value, value: &Value| {
                 let mut call = call.clone();
                 call[name] = value.clone();
@@ -84,8 +97,9 @@ fn exported(deployment: &Deployment, tenant: &str) -> BTreeMap<String, Vec<u8>> 
 fn plant(deployment: &Deployment) -> Vec<(String, Value)> {
     host(deployment, "one", "notes", &[&PUBLIC[..], &PRIVATE].concat());
     let owner = deployment.client(&format!("--tenant one --scopes {}", SCOPES.join(",")));
-    let attempts =
-        attempts(&owner.rpc("tools/list", json!({}))["result"]["tools"], &owner.read("own/b.md")["revision"]);
+    let mut hidden = owner.call("kb_outline", json!({"path": "own/b.md"}))["headings"][0].take();
+    hidden["revision"] = owner.read("own/b.md")["revision"].take();
+    let attempts = attempts(&owner.rpc("tools/list", json!({}))["result"]["tools"], &hidden);
     // The owner does find the marker by these calls, so they can show a leak.
     let finds = |(tool, call): &&(String, Value)| {
         tool == "kb_search" && owner.exchange(&tool_call(tool, call.clone())).contains(MARKER)
@@ -141,6 +155,7 @@ fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
                         "modified_at",
                         "last_indexed_at",
                         "next_cursor",
+                        "tokens_used",
                         "time",
                         "author",
                     ]
@@ -157,10 +172,9 @@ fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
         host(deployment, "twin", "notes", &PUBLIC);
         let clients =
             ["one", "twin"].map(|tenant| deployment.client(&format!("--tenant {tenant} --read pub")));
-        for (tool, call) in attempts
-            .iter()
-            .filter(|(tool, call)| !call.to_string().contains("revision") && tool != "kb_list_pages")
-        {
+        for (tool, call) in attempts.iter().filter(|(tool, call)| {
+            !call.to_string().contains("revision") && !["kb_list_pages", "kb_expand"].contains(&&**tool)
+        }) {
             let mut answers = json!(clients.each_ref().map(|client| client.try_call(tool, call.clone())));
             comparable(&mut answers);
             assert_eq!(answers[0], answers[1], "{tool} {call}");

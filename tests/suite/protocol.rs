@@ -4,10 +4,6 @@ use std::io::Write;
 
 use crate::world::*;
 
-fn standalone_meta() -> Value {
-    json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}})
-}
-
 fn assert_flat(schema: &Value) {
     assert!(
         schema["type"].is_string() && (schema["type"] != "array" || schema["items"].is_object()),
@@ -28,7 +24,7 @@ fn assert_flat(schema: &Value) {
 fn the_tool_list_is_small_flat_and_the_same_in_every_revision() {
     let world = World::start(Wiring::Stdio, &[], &[]);
     let tools = world.rpc("tools/list", json!({}))["result"]["tools"].clone();
-    assert!(tools.as_array().unwrap().len() == 23 && tools.to_string().len() < 24_000);
+    assert!(tools.as_array().unwrap().len() == 29 && tools.to_string().len() < 24_000);
     for tool in tools.as_array().unwrap() {
         assert_flat(&tool["inputSchema"]);
         assert_eq!(
@@ -142,7 +138,7 @@ fn calls_under_way_are_answered_when_the_input_ends() {
 #[test]
 fn a_read_only_server_offers_and_takes_no_write() {
     let world = World::start(Wiring::Stdio, &[("a.md", "a")], &["--read-only"]);
-    assert_eq!(world.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 14);
+    assert_eq!(world.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 20);
     assert_mentions(
         &world.refused("ScopesDenied", "kb_delete_page", json!({"path": "a.md"})),
         &["read-only"],

@@ -1,16 +1,14 @@
 //! Vaults that nobody here wrote, from the archives in `MDHIVE_TEST_DATA`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::time::SystemTime;
 
-use tempfile::TempDir;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::world::*;
 
-const SMALL: [&str; 8] = [
+pub const SMALL: [&str; 8] = [
     "kepano",
     "tasks-demo",
     "oldwinter-zh",
@@ -21,16 +19,6 @@ const SMALL: [&str; 8] = [
     "special",
 ];
 const LARGE: &str = "win32-docs";
-
-fn unpack(name: &str) -> (TempDir, PathBuf) {
-    let archive = Path::new(&std::env::var_os("MDHIVE_TEST_DATA").unwrap()).join(format!("{name}.tar.xz"));
-    let parent = TempDir::new().unwrap();
-    assert!(
-        Command::new("tar").arg("-xJf").arg(archive).arg("-C").arg(parent.path()).status().unwrap().success()
-    );
-    let root = parent.path().join(name);
-    (parent, root)
-}
 
 fn with_times(root: &Path) -> BTreeMap<String, (Vec<u8>, SystemTime)> {
     let time = |path: &str| root.join(path).metadata().unwrap().modified().unwrap();
@@ -107,8 +95,7 @@ fn each_vault_survives_import_and_export() {
 #[cfg_attr(not(test_data), ignore = "needs MDHIVE_TEST_DATA")]
 fn adding_and_removing_a_tag_or_property_restores_each_real_note() {
     for name in SMALL {
-        let (_parent, root) = unpack(name);
-        let deployment = Deployment::new(BINARY, Wiring::Stdio, &[root.to_str().unwrap()], &[]).started();
+        let (_parent, _, deployment) = serve_real(name);
         for path in deployment.listed() {
             let (before, tag) = (deployment.read(&path), json!({"path": path, "tag": "probe/tag"}));
             if let Err(error) = deployment.try_call("kb_add_tag", tag.clone()) {

@@ -173,9 +173,15 @@ fn results_page_completely_and_default_lists_stay_small() {
             500
         );
         assert_eq!(world.all_pages("kb_graph", json!({"path": "hub"}), "edges").len(), 500);
+        assert!(
+            world.exchange(&tool_call("kb_search", json!({"query": "pebble", "limit": 10}))).len() <= 9000
+        );
         let lists = [
             ("kb_list_pages", json!({})),
             ("kb_graph", json!({})),
+            ("kb_query", json!({"select": ["file.links"]})),
+            ("kb_grep", json!({"pattern": "pebble"})),
+            ("kb_search", json!({"query": "pebble"})),
             ("kb_backlinks", json!({"path": "hub"})),
             ("kb_search_by_tag", json!({"tag": "stone"})),
         ];

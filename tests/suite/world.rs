@@ -45,7 +45,17 @@ fn the_suite_also_runs_on_postgresql_with_two_replicas_of_every_role() {
 }
 
 fn run(wiring: Wiring, files: &[(&str, &str)], test: impl Fn(&mut World)) {
-    let mut world = World::start(wiring, files, &[]);
+    run_with(wiring, files, &[], test);
+}
+
+/// As [`everywhere`], with every toolset.
+pub fn with_all_tools(files: &[(&str, &str)], test: impl Fn(&mut World)) {
+    and_replicated([Wiring::Stdio, Wiring::Cluster])
+        .for_each(|wiring| run_with(wiring, files, &["--toolsets", "all"], &test));
+}
+
+fn run_with(wiring: Wiring, files: &[(&str, &str)], flags: &[&str], test: impl Fn(&mut World)) {
+    let mut world = World::start(wiring, files, flags);
     test(&mut world);
     assert!(!world.log().contains("panicked"));
 }
@@ -222,4 +232,34 @@ pub fn assert_mentions(value: &impl ToString, parts: &[&str]) {
 pub fn files_holding(dir: &Path, marker: &str) -> Vec<String> {
     let holds = |bytes: &[u8]| bytes.windows(marker.len()).any(|window| window == marker.as_bytes());
     read_tree(dir).into_iter().filter(|(_, bytes)| holds(bytes)).map(|(path, _)| path).collect()
+}
+
+pub fn standalone_meta() -> Value {
+    json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}})
+}
+
+/// One of the archives in `MDHIVE_TEST_DATA`.
+pub fn unpack(name: &str) -> (TempDir, PathBuf) {
+    let archive = Path::new(&std::env::var_os("MDHIVE_TEST_DATA").unwrap()).join(format!("{name}.tar.xz"));
+    let parent = TempDir::new().unwrap();
+    assert!(
+        std::process::Command::new("tar")
+            .arg("-xJf")
+            .arg(archive)
+            .arg("-C")
+            .arg(parent.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let root = parent.path().join(name);
+    (parent, root)
+}
+
+/// One process on such an archive.
+pub fn serve_real(name: &str) -> (TempDir, PathBuf, Deployment) {
+    let (parent, root) = unpack(name);
+    let deployment =
+        Deployment::new(BINARY, Wiring::Stdio, &[root.to_str().unwrap()], &["--toolsets", "all"]).started();
+    (parent, root, deployment)
 }

@@ -9,16 +9,19 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode, header};
-use mdhive_proto::{Error, Kind, Result, Scope, limits, pb};
+use mdhive_proto::{Error, Kind, Result, Scope, pb};
 use rmcp::model::ProtocolVersion;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 
-use super::{HttpOptions, Server, header_text, json_response, read_body, refusal};
+use super::{HttpOptions, Server, header_text, json_response, read_body, refusal, stream};
 use crate::identity::Identity;
 use crate::limits::{Cost, Slot};
-use crate::mcp::message::{self, Body as Messages, DirectCall, Message};
+use crate::mcp::call::DirectCall;
+use crate::mcp::message::{self, Body as Messages, Message};
+use crate::mcp::notices::Notices;
+use crate::mcp::subscription::{self, LISTEN};
 use crate::mcp::{Handler, Sender};
 use crate::{Gateway, failure};
 
@@ -56,19 +59,25 @@ fn client_name(headers: &HeaderMap) -> String {
 
 pub async fn handle(State(server): State<Arc<Server>>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    server.receive(&parts, body).await.unwrap_or_else(|refusal| refusal)
+    stream::reply(|stream| async move {
+        let takes_stream =
+            header_text(&parts.headers, "accept").is_some_and(|kinds| kinds.contains("text/event-stream"));
+        let notices = if takes_stream { Notices::Stream(&stream) } else { Notices::Nowhere };
+        server.receive(&parts, body, notices).await.unwrap_or_else(|refusal| refusal)
+    })
+    .await
 }
 
 /// Whether the headers say what the protocol's revision requires of them.
-fn headers_agree(headers: &HeaderMap, call: &DirectCall) -> bool {
+fn headers_agree(headers: &HeaderMap, routed: &[(&str, &str)], stands_alone: bool) -> bool {
     let only = |name| header_text(headers, name).filter(|_| headers.get_all(name).iter().count() == 1);
     let is_json = only("content-type").is_some_and(|kind| {
         kind.split(';').next().is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json"))
     });
-    let routed = [("mcp-method", "tools/call"), ("mcp-name", call.tool.about.name)];
+
     let version = only("mcp-protocol-version");
     is_json
-        && match call.stands_alone {
+        && match stands_alone {
             true => {
                 version == Some(ProtocolVersion::V_2026_07_28.as_str())
                     && routed.iter().all(|(name, value)| only(name) == Some(value))
@@ -82,7 +91,7 @@ fn headers_agree(headers: &HeaderMap, call: &DirectCall) -> bool {
 }
 
 impl Server {
-    async fn receive(&self, parts: &Parts, body: Body) -> Result<Response, Response> {
+    async fn receive(&self, parts: &Parts, body: Body, notices: Notices<'_>) -> Result<Response, Response> {
         let refused = |error: Error| refusal(&Value::Null, &error);
         let identity = self.identify(parts).await.map_err(refused)?;
         // A large body takes one of the tenant's places while it arrives, which bounds how many can.
@@ -114,7 +123,7 @@ impl Server {
         let sender = Sender { identity, client: client_name(&parts.headers), trace: span.trace.clone() };
         let id = if let Messages::One(message) = &messages { message.id.clone() } else { Value::Null };
         let answer = async {
-            self.answer_all(parts, sender, messages, place).await.map_err(|error| {
+            self.answer_all(parts, sender, messages, place, notices).await.map_err(|error| {
                 span.trace.fail(failure::kind_name(&error));
                 refusal(&id, &error)
             })
@@ -128,27 +137,24 @@ impl Server {
         mut sender: Sender,
         messages: Messages<'_>,
         place: Option<Slot<'_>>,
+        notices: Notices<'_>,
     ) -> Result<Response> {
-        let _place = self.admit(&sender, messages.messages(), place).await?;
+        let place = self.admit(&sender, messages.messages(), place).await?;
         // The token may have been revoked while the body arrived, or the call waited for its place.
         sender.identity = self.identify(parts).await?;
         let messages = match messages {
-            Messages::One(message) => return Ok(self.answer(parts, &sender, message).await),
+            Messages::One(message) => {
+                // A subscription lasts, and has a cap of its own.
+                let _place = place.filter(|_| message.method != LISTEN);
+                return Ok(self.answer(parts, &sender, message, notices).await);
+            }
             Messages::Batch(messages) => messages,
         };
         // One at a time, since the batch has one place.
         let mut replies = Vec::new();
         for message in messages {
-            let body = axum::body::to_bytes(
-                self.answer(parts, &sender, message).await.into_body(),
-                2 * limits::REPLY,
-            )
-            .await;
-            replies.push(
-                body.ok()
-                    .and_then(|body| String::from_utf8(body.into()).ok())
-                    .filter(|reply| reply.starts_with('{')),
-            );
+            let reply = stream::text_of(self.answer(parts, &sender, message, Notices::Nowhere).await).await;
+            replies.push(reply.filter(|reply| reply.starts_with('{')));
         }
         Ok(message::join(replies)
             .map_or(StatusCode::ACCEPTED.into_response(), |replies| json_response(StatusCode::OK, replies)))
@@ -191,8 +197,9 @@ impl Server {
         let writes =
             calls.iter().filter(|(tool, _)| tool.about.effect != crate::registry::Effect::Reads).count()
                 as u32;
-        let reads_resources =
-            |message: &&Message| matches!(&*message.method, "resources/list" | "resources/read");
+        let reads_resources = |message: &&Message| {
+            matches!(&*message.method, "resources/list" | "resources/read" | "completion/complete" | LISTEN)
+        };
         let charged = calls.len() + messages.iter().filter(reads_resources).count();
         let cost = Cost { calls: charged as u32, writes, others: (messages.len() - charged) as u32 };
         gateway.limits.charge(caller, cost).await.inspect_err(overloaded)?;
@@ -208,11 +215,30 @@ impl Server {
         }
     }
 
-    async fn answer(&self, parts: &Parts, sender: &Sender, mut message: Message<'_>) -> Response {
-        if let Some(call) = message.direct_call(&self.gateway, |call| headers_agree(&parts.headers, call)) {
+    async fn answer(
+        &self,
+        parts: &Parts,
+        sender: &Sender,
+        mut message: Message<'_>,
+        notices: Notices<'_>,
+    ) -> Response {
+        let is_routed = |call: &DirectCall| {
+            headers_agree(
+                &parts.headers,
+                &[("mcp-method", "tools/call"), ("mcp-name", call.tool.about.name)],
+                call.stands_alone,
+            )
+        };
+        if let Some(call) = DirectCall::take(&mut message, &self.gateway, is_routed) {
             return json_response(
                 StatusCode::OK,
-                call.answer(&self.gateway, &sender.identity, &sender.client).await,
+                call.answer(&self.gateway, &sender.identity, &sender.client, notices).await,
+            );
+        }
+        if message.listens() && headers_agree(&parts.headers, &[("mcp-method", LISTEN)], true) {
+            return json_response(
+                StatusCode::OK,
+                subscription::listen(&self.gateway, sender.identity.clone(), &message, notices).await,
             );
         }
         if let Some(reply) =

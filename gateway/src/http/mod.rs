@@ -3,6 +3,7 @@
 mod admin;
 mod mcp;
 mod origin;
+mod stream;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -107,6 +108,7 @@ pub async fn serve(
     stop: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
     let address = ClientAddress(options.trusted_proxies.clone().into());
+    let stopping = gateway.clone();
     let server = Arc::new(Server {
         rmcp: mcp::rmcp(&gateway, &options),
         large_uploads: tokio::sync::Semaphore::new(2),
@@ -136,6 +138,10 @@ pub async fn serve(
     let app = app.fallback(move |request: Request| {
         Trace::continuing(header_text(request.headers(), "traceparent")).scope(routes.route(request))
     });
+    let stop = async move {
+        stop.await;
+        stopping.stop();
+    };
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>())
         .with_graceful_shutdown(stop)

@@ -25,16 +25,23 @@ pub struct Slot<'a> {
 }
 
 impl InFlight {
-    pub async fn enter(&self, tenant: &str, places: u32) -> Result<Slot<'_>> {
+    fn join(&self, tenant: &str, places: u32) -> (Slot<'_>, Arc<Semaphore>, u32) {
         let key = (tenant.to_owned(), places);
-        let (semaphore, callers) = {
-            let mut tenants = self.0.lock();
-            let entry =
-                tenants.entry(key.clone()).or_insert_with(|| (Arc::new(Semaphore::new(places as usize)), 0));
-            entry.1 += 1;
-            entry.clone()
-        };
-        let mut slot = Slot { owner: self, key, _place: None };
+        let mut tenants = self.0.lock();
+        let (semaphore, callers) =
+            tenants.entry(key.clone()).or_insert_with(|| (Arc::new(Semaphore::new(places as usize)), 0));
+        *callers += 1;
+        (Slot { owner: self, key, _place: None }, semaphore.clone(), *callers)
+    }
+
+    /// A place, if one is free now.
+    pub fn try_enter(&self, tenant: &str, places: u32) -> Option<Slot<'_>> {
+        let (slot, _, callers) = self.join(tenant, places);
+        (callers <= places).then_some(slot)
+    }
+
+    pub async fn enter(&self, tenant: &str, places: u32) -> Result<Slot<'_>> {
+        let (mut slot, semaphore, callers) = self.join(tenant, places);
         let busy = || too_many(&format!("the tenant has more calls under way than its cap of {places}"), 1);
         if callers > places.saturating_mul(1 + QUEUED_PER_PLACE) {
             return Err(busy());

@@ -13,6 +13,7 @@ pub use self::in_flight::Slot;
 
 /// A tenant's default allowance, in tokens' allowances. The same goes for an address.
 const TOKENS_TO_A_TENANT: u32 = 10;
+const MAX_SUBSCRIPTIONS: u32 = 256;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Limits on HTTP")]
@@ -80,6 +81,7 @@ pub struct Limits {
     max_in_flight: u32,
     buckets: Buckets,
     in_flight: InFlight,
+    subscriptions: InFlight,
 }
 
 pub fn too_many(message: &str, seconds: u64) -> Error {
@@ -94,6 +96,7 @@ impl Limits {
             max_in_flight: options.max_in_flight,
             buckets: Buckets::new(options.redis.as_deref())?,
             in_flight: InFlight::default(),
+            subscriptions: InFlight::default(),
         })
     }
 
@@ -136,6 +139,13 @@ impl Limits {
                 capacity: rate.interval_micros().saturating_mul(rate.burst.into()),
             };
         self.buckets.take(&charged.map(charge).collect::<Vec<_>>()).await
+    }
+
+    pub fn subscribe(&self, caller: &Caller) -> Result<Slot<'_>> {
+        let full = || {
+            too_many(&format!("the tenant has {MAX_SUBSCRIPTIONS} subscriptions open on this gateway"), 30)
+        };
+        self.subscriptions.try_enter(&caller.tenant, MAX_SUBSCRIPTIONS).ok_or_else(full)
     }
 
     /// Waits for one of the tenant's places.

@@ -1,20 +1,15 @@
-//! A first look at each message, for what rmcp cannot do: batches, refusals with an HTTP status,
-//! and answering a plain tool call without building its result twice over as JSON trees.
+//! A first look at each message, for what rmcp cannot do: batches, and refusals with an HTTP status.
 
 use mdhive_runtime::telemetry::{KeyValue, Span, SpanKind, Trace};
 use rmcp::model::{ProtocolVersion, RequestMetaObject};
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
 
-use crate::context::Consent;
 use crate::failure::{INVALID_REQUEST, PARSE_ERROR, protocol_error};
-use crate::identity::Identity;
-use crate::registry::{Arguments, Declared};
 use crate::{Gateway, error_json};
 
 const MAX_BATCH: usize = 64;
-const QUESTION: &str = "confirm";
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 #[derive(Default, Deserialize)]
@@ -34,7 +29,7 @@ pub struct Message<'a> {
     /// Null in a notification.
     pub id: Value,
     pub method: String,
-    params: Value,
+    pub params: Value,
     is_json_rpc: bool,
 }
 
@@ -84,7 +79,7 @@ pub fn join(replies: impl IntoIterator<Item = Option<String>>) -> Option<String>
 impl<'a> Body<'a> {
     /// The server's span, named by MCP's conventions. A `traceparent` in `_meta` wins over the transport's.
     pub fn span(&self, gateway: &Gateway, transport: &'static str) -> Span {
-        const METHODS: [&str; 8] = [
+        const METHODS: [&str; 10] = [
             "tools/call",
             "tools/list",
             "initialize",
@@ -93,6 +88,8 @@ impl<'a> Body<'a> {
             "resources/list",
             "resources/read",
             "prompts/list",
+            "completion/complete",
+            "subscriptions/listen",
         ];
         let first = &self.messages()[0];
         let named = first.params["_meta"]["traceparent"]
@@ -126,17 +123,6 @@ impl<'a> Body<'a> {
     }
 }
 
-/// A well-formed call of a tool that exists.
-pub struct DirectCall {
-    id: Value,
-    pub tool: &'static Declared,
-    arguments: Arguments,
-    meta: RequestMetaObject,
-    consent: Consent,
-    /// Whether it follows a revision that has no `initialize`.
-    pub stands_alone: bool,
-}
-
 impl<'a> Message<'a> {
     fn read(text: &'a str) -> serde_json::Result<Self> {
         let Envelope { jsonrpc, id, method, params } = match text.starts_with('{') {
@@ -167,6 +153,12 @@ impl<'a> Message<'a> {
         )
     }
 
+    pub fn listens(&self) -> bool {
+        self.method == super::subscription::LISTEN
+            && self.params["notifications"].is_object()
+            && self.meta().is_some_and(|(_, stands_alone)| stands_alone)
+    }
+
     pub fn tool_name(&self) -> Option<&str> {
         (self.method == "tools/call").then(|| self.params["name"].as_str().unwrap_or_default())
     }
@@ -189,94 +181,20 @@ impl<'a> Message<'a> {
             .then(|| crate::failure::rpc_error(&self.id, error_json(&error)))
     }
 
-    /// Takes the call out of the message, unless anything about it is unusual. `accepts` may also decline.
-    pub fn direct_call(
-        &mut self,
-        gateway: &Gateway,
-        accepts: impl FnOnce(&DirectCall) -> bool,
-    ) -> Option<DirectCall> {
-        let tool = gateway.tool(self.tool_name()?).ok()?;
+    /// The request's `_meta`, and whether it follows a revision that has no `initialize`. `None` if anything about it is unusual.
+    pub fn meta(&self) -> Option<(RequestMetaObject, bool)> {
         let params = self
             .params
-            .as_object_mut()
+            .as_object()
             .filter(|_| self.is_json_rpc && (self.id.is_string() || self.id.is_i64()))?;
-        let is_usual = |(name, value): (&String, &Value)| {
-            ["name", "inputResponses", "requestState"].contains(&name.as_str())
-                || ((name == "arguments" || name == "_meta") && (value.is_object() || value.is_null()))
-        };
-        if !params.iter().all(is_usual) {
-            return None;
-        }
         let meta = params.get("_meta").filter(|meta| !meta.is_null());
         let stands_alone = meta.is_some_and(|meta| meta.get(VERSION_KEY).is_some());
         let meta = meta
             .map_or(Some(RequestMetaObject::default()), |meta| RequestMetaObject::deserialize(meta).ok())?;
         let latest = ProtocolVersion::V_2026_07_28;
-        if stands_alone
-            && (!meta.missing_required_keys(&latest).is_empty() || meta.protocol_version() != Some(latest))
-        {
-            return None;
-        }
-        let can_ask = stands_alone
-            && params["_meta"]["io.modelcontextprotocol/clientCapabilities"]["elicitation"]
-                .as_object()
-                .is_some_and(|modes| modes.is_empty() || modes.contains_key("form"));
-        let consent = match (
-            params.get("inputResponses").map(|answers| &answers[QUESTION]),
-            params.get("requestState").and_then(Value::as_str),
-        ) {
-            (Some(answer), Some(state))
-                if answer["action"] == "accept" && answer["content"]["confirm"] != false =>
-            {
-                Consent::Given(state.to_owned())
-            }
-            (Some(_), _) => Consent::Refused,
-            (None, _) if can_ask => Consent::CanAsk,
-            (None, _) => Consent::Unavailable,
+        let is_whole = || {
+            meta.missing_required_keys(&latest).is_empty() && meta.protocol_version() == Some(latest.clone())
         };
-        let mut call = DirectCall {
-            id: self.id.clone(),
-            tool,
-            arguments: Arguments::new(),
-            meta,
-            consent,
-            stands_alone,
-        };
-        if !accepts(&call) {
-            return None;
-        }
-        if let Some(Value::Object(arguments)) = params.get_mut("arguments") {
-            call.arguments = std::mem::take(arguments);
-        }
-        Some(call)
-    }
-}
-
-impl DirectCall {
-    /// The whole JSON-RPC reply.
-    pub async fn answer(self, gateway: &Gateway, identity: &Identity, client: &str) -> String {
-        let named = self.meta.client_info().map(|info| info.name);
-        let call = identity.call(named.as_deref().unwrap_or(client));
-        let result = gateway.call_tool(identity, call, self.tool, self.arguments, self.consent).await;
-        if let Some(question) = result.as_ref().err().filter(|error| !error.asking.is_empty()) {
-            let form = json!({"type": "object", "properties": {"confirm": {"type": "boolean", "title": "Add it to that note", "default": true}}});
-            let request = json!({"method": "elicitation/create", "params": {"mode": "form", "message": question.message, "requestedSchema": form}});
-            let result = json!({"resultType": "input_required", "inputRequests": {QUESTION: request}, "requestState": question.asking});
-            return json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string();
-        }
-        let is_error = result.is_err();
-        let json = result.unwrap_or_else(|error| json!({"error": error_json(&error)}).to_string());
-        let kind = if self.stands_alone { r#""resultType":"complete","# } else { "" };
-        let text = serde_json::to_string(&json).unwrap_or_default();
-        let mut reply = String::with_capacity(json.len() + text.len() + 256);
-        reply += &format!(r#"{{"jsonrpc":"2.0","id":{},"result":{{{kind}"isError":{is_error},"#, self.id);
-        reply.extend([
-            r#""content":[{"type":"text","text":"#,
-            &text,
-            r#"}],"structuredContent":"#,
-            &json,
-            "}}",
-        ]);
-        reply
+        (!stands_alone || is_whole()).then_some((meta, stands_alone))
     }
 }

@@ -1,17 +1,19 @@
 //! Notes as MCP resources, at `mdhive://VAULT/PATH`. They are read through the tools, so the same guards hold.
 
-use mdhive_markdown::FileKind;
+use mdhive_markdown::{FileKind, fold};
 use mdhive_proto::{Error, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use rmcp::model::{ListResourcesResult, Resource, ResourceContents, ResourceTemplate};
+use rmcp::model::{
+    CompleteRequestParams, CompleteResult, CompletionInfo, ListResourcesResult, Reference, Resource,
+    ResourceContents, ResourceTemplate,
+};
 use serde_json::{Value, json};
 
 use super::Sender;
 use crate::Gateway;
-use crate::context::list_vaults;
+use crate::context::{MAX_VAULTS_LISTED, list_vaults};
+use crate::paths::{self, SCHEME};
 
-const SCHEME: &str = "mdhive://";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+const COMPLETIONS: usize = 20;
 const MARKDOWN: &str = "text/markdown";
 
 pub fn template() -> ResourceTemplate {
@@ -32,7 +34,7 @@ async fn run(gateway: &Gateway, sender: &Sender, tool: &str, mut arguments: Valu
             crate::context::Consent::Unavailable,
         )
         .await?;
-    serde_json::from_str(&result).map_err(Error::internal)
+    serde_json::from_str(&result.json).map_err(Error::internal)
 }
 
 /// The notes of the caller's first vault, newest first.
@@ -47,13 +49,8 @@ pub async fn list(gateway: &Gateway, sender: &Sender, cursor: Option<String>) ->
         run(gateway, sender, "kb_list_pages", json!({"vault": vault.name, "cursor": cursor})).await?;
     let resource = |page: &Value| {
         let path = page["path"].as_str()?;
-        let segments: Vec<String> = [&*vault.name]
-            .into_iter()
-            .chain(path.split('/'))
-            .map(|name| utf8_percent_encode(name, ESCAPED).to_string())
-            .collect();
         Some(
-            Resource::new(format!("{SCHEME}{}", segments.join("/")), path)
+            Resource::new(paths::uri(&vault.name, path), path)
                 .with_title(page["title"].as_str()?)
                 .with_mime_type(MARKDOWN),
         )
@@ -67,8 +64,7 @@ pub async fn list(gateway: &Gateway, sender: &Sender, cursor: Option<String>) ->
 
 pub async fn read(gateway: &Gateway, sender: &Sender, uri: &str) -> Result<ResourceContents> {
     let unknown = || Error::not_found("no such resource").hint("A note's URI is mdhive://VAULT/PATH.");
-    let (vault, path) = uri.strip_prefix(SCHEME).and_then(|rest| rest.split_once('/')).ok_or_else(unknown)?;
-    let [vault, path] = [vault, path].map(|part| percent_decode_str(part).decode_utf8_lossy());
+    let [vault, path] = paths::of_uri(uri).ok_or_else(unknown)?;
     let note = run(gateway, sender, "kb_get_page", json!({"vault": vault, "path": path})).await?;
     // A resource has no way to say that it is cut.
     if note["truncated"] == true {
@@ -78,4 +74,52 @@ pub async fn read(gateway: &Gateway, sender: &Sender, uri: &str) -> Result<Resou
     let is_markdown = note["path"].as_str().map(FileKind::of) == Some(FileKind::Markdown);
     Ok(ResourceContents::text(note["content"].as_str().unwrap_or_default(), uri)
         .with_mime_type(if is_markdown { MARKDOWN } else { "text/plain" }))
+}
+
+/// Values for the template's `vault` and `path`.
+pub async fn complete(
+    gateway: &Gateway,
+    sender: &Sender,
+    request: CompleteRequestParams,
+) -> Result<CompleteResult> {
+    let typed = request.argument.value;
+    let mut values: Vec<String> = match (request.r#ref, &*request.argument.name) {
+        (Reference::Resource(_), "vault") => {
+            let vaults =
+                list_vaults(&gateway.services, &sender.identity.call(""), "", MAX_VAULTS_LISTED).await?;
+            vaults
+                .into_iter()
+                .map(|vault| vault.name)
+                .filter(|name| fold(name).contains(&fold(&typed)))
+                .collect()
+        }
+        (Reference::Resource(_), "path") => {
+            let vault = request.context.and_then(|context| context.arguments?.remove("vault"));
+            let (tool, arguments, list, field) = match typed.is_empty() || typed.ends_with('/') {
+                true => (
+                    "kb_list_pages",
+                    json!({"vault": vault, "folder": typed, "limit": COMPLETIONS + 1}),
+                    "pages",
+                    "path",
+                ),
+                false => (
+                    "kb_autocomplete",
+                    json!({"vault": vault, "query": typed, "limit": COMPLETIONS + 1}),
+                    "items",
+                    "detail",
+                ),
+            };
+            let found = run(gateway, sender, tool, arguments).await?;
+            found[list]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|item| item[field].as_str().map(str::to_owned))
+                .collect()
+        }
+        _ => Vec::new(),
+    };
+    let has_more = values.len() > COMPLETIONS;
+    values.truncate(COMPLETIONS);
+    Ok(CompleteResult::new(CompletionInfo::with_pagination(values, None, has_more).map_err(Error::internal)?))
 }

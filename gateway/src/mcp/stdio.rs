@@ -8,19 +8,23 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use mdhive_proto::Scope;
+use mdhive_proto::{Result, Scope};
 use mdhive_runtime::telemetry::Trace;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
-use serde_json::Value;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::task::AbortHandle;
 
 use super::Handler;
+use super::call::DirectCall;
 use super::message::{self, Body, Message};
+use super::notices::Notices;
+use super::subscription::{self, Subscription};
 use crate::failure::{INVALID_REQUEST, protocol_error, rpc_error};
 use crate::registry::Effect;
 use crate::{Gateway, error_json};
@@ -37,6 +41,8 @@ struct Session {
     to_rmcp: mpsc::UnboundedSender<ClientJsonRpcMessage>,
     /// The requests that rmcp has yet to answer.
     awaited: Mutex<HashMap<RequestId, oneshot::Sender<String>>>,
+    /// By request id, or by URI.
+    subscriptions: Mutex<HashMap<String, AbortHandle>>,
 }
 
 /// Serves until the input ends or `stop` completes.
@@ -49,6 +55,7 @@ pub async fn serve_stdio(gateway: Arc<Gateway>, stop: impl Future<Output = ()>) 
         client: Mutex::default(),
         to_rmcp,
         awaited: Mutex::default(),
+        subscriptions: Mutex::default(),
     });
     let handler = Handler { gateway: session.gateway.clone(), is_local: true };
     let _rmcp = rmcp::service::serve_directly(handler, Relay { session: session.clone(), inbox }, None);
@@ -90,7 +97,7 @@ impl Session {
                     )),
                 };
                 if let Some(reply) = reply {
-                    session.write(reply).await;
+                    session.notices().send(reply).await;
                 }
                 drop(place);
             }));
@@ -101,16 +108,53 @@ impl Session {
         }
     }
 
-    async fn write(&self, mut line: String) {
-        line.push('\n');
-        let mut output = self.output.lock().await;
-        // A client that has gone also closes the input, which ends the session.
-        if output.write_all(line.as_bytes()).await.is_ok() {
-            drop(output.flush().await);
-        }
+    fn notices(&self) -> Notices<'_> {
+        Notices::Stdio(&self.output)
     }
 
-    async fn answer_line(&self, line: &[u8]) -> Option<String> {
+    /// Runs a subscription apart from the calls, until its key is cancelled or used again.
+    fn keep(&self, key: String, work: impl Future<Output = ()> + Send + 'static) {
+        let mut kept = self.subscriptions.lock();
+        kept.retain(|_, task| !task.is_finished());
+        kept.insert(key, tokio::spawn(work).abort_handle()).inspect(AbortHandle::abort);
+    }
+
+    /// Aborts only between two messages, so that none is cut off halfway.
+    async fn cancel(&self, key: &str) {
+        let _output = self.output.lock().await;
+        self.subscriptions.lock().remove(key).inspect(AbortHandle::abort);
+    }
+
+    /// `subscriptions/listen`, and what stood for it before 2026-07-28.
+    async fn subscribe(self: &Arc<Self>, message: &Message<'_>) -> Result<Option<String>> {
+        let (session, identity) = (self.clone(), self.gateway.identities.local(Scope::EVERY).await?);
+        let key = message.params["uri"].as_str().map_or_else(|| message.id.to_string(), str::to_owned);
+        self.cancel(&key).await;
+        let done = json!({"jsonrpc": "2.0", "id": message.id, "result": {}}).to_string();
+        let (text, id) = (message.text.to_owned(), message.id.clone());
+        match &*message.method {
+            "resources/unsubscribe" => return Ok(Some(done)),
+            "resources/subscribe" => self.keep(key.clone(), async move {
+                match Subscription::open(&session.gateway, identity, &[&key], false).await {
+                    Ok(subscription) => {
+                        session.notices().send(done).await;
+                        drop(subscription.run(json!({}), session.notices()).await);
+                    }
+                    Err(error) => session.notices().send(rpc_error(&id, error_json(&error))).await,
+                }
+            }),
+            _ => self.keep(key, async move {
+                let Ok(Body::One(message)) = message::read(text.as_bytes()) else { return };
+                session
+                    .notices()
+                    .send(subscription::listen(&session.gateway, identity, &message, session.notices()).await)
+                    .await;
+            }),
+        }
+        Ok(None)
+    }
+
+    async fn answer_line(self: &Arc<Self>, line: &[u8]) -> Option<String> {
         let body = match message::read(Some(line).filter(|line| !line.trim_ascii().is_empty())?) {
             Ok(body) => body,
             Err(reply) => return Some(reply),
@@ -131,8 +175,8 @@ impl Session {
         span.trace.scope(answer).await
     }
 
-    async fn answer(&self, mut message: Message<'_>) -> Option<String> {
-        if let Some(call) = message.direct_call(&self.gateway, |_| true) {
+    async fn answer(self: &Arc<Self>, mut message: Message<'_>) -> Option<String> {
+        if let Some(call) = DirectCall::take(&mut message, &self.gateway, |_| true) {
             let identity = match self.gateway.identities.local(Scope::EVERY).await {
                 Ok(identity) => identity,
                 Err(error) => return Some(rpc_error(&message.id, error_json(&error))),
@@ -142,7 +186,17 @@ impl Session {
                 tokio::task::yield_now().await;
             }
             let client = self.client.lock().clone();
-            return Some(call.answer(&self.gateway, &identity, &client).await);
+            return Some(call.answer(&self.gateway, &identity, &client, self.notices()).await);
+        }
+        let is_older_subscription =
+            matches!(&*message.method, "resources/subscribe" | "resources/unsubscribe")
+                && message.params["uri"].is_string()
+                && message.meta().is_some_and(|(_, stands_alone)| !stands_alone);
+        if is_older_subscription || message.listens() {
+            return self
+                .subscribe(&message)
+                .await
+                .unwrap_or_else(|error| Some(rpc_error(&message.id, error_json(&error))));
         }
         if let Some(name) = message.client_name() {
             name.clone_into(&mut self.client.lock());
@@ -155,6 +209,7 @@ impl Session {
         };
         // rmcp sends no reply to a cancelled request, and the end of the session would wait for it.
         if message.method == "notifications/cancelled" {
+            self.cancel(&message.params["requestId"].to_string()).await;
             return None;
         }
         let (reply_to, reply) = oneshot::channel();
@@ -193,7 +248,7 @@ impl Transport<RoleServer> for Relay {
             let line = serde_json::to_string(&message)?;
             match awaited {
                 Some(reply_to) => drop(reply_to.send(line)),
-                None => session.write(line).await,
+                None => session.notices().send(line).await,
             }
             Ok(())
         }

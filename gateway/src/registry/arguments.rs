@@ -48,7 +48,7 @@ fn check_object(schema: &Arguments, object: &mut Arguments, prefix: &str, faults
 }
 
 fn check_value(schema: &Arguments, value: &mut Value, prefix: &str, name: &str, faults: &mut Vec<String>) {
-    let kind = schema.get("type").and_then(Value::as_str).unwrap_or("string");
+    let Some(kind) = schema.get("type").and_then(Value::as_str) else { return };
     if let Some(meant) =
         value.as_str().filter(|_| kind != "string").and_then(|text| serde_json::from_str(text).ok())
     {

@@ -49,6 +49,8 @@ pub struct About {
 pub trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
     const ABOUT: About;
     const NEEDS_VAULT: bool = true;
+    /// Whether it adds a file to its reply.
+    const ATTACHES: bool = false;
     const TIMEOUT: Duration = Call::TIMEOUT;
     type Output: Serialize + JsonSchema;
 
@@ -61,6 +63,11 @@ pub type Run = for<'a> fn(&'a Context<'a>, Arguments) -> BoxFuture<'a, Result<St
 /// Adds a writing tool's edit to a draft, and gives its outcome.
 pub type Plan = for<'a, 'b> fn(&'a mut Draft<'b>, Arguments) -> BoxFuture<'a, Result<Value>>;
 
+pub struct Answer {
+    pub json: String,
+    pub attached: Option<Value>,
+}
+
 pub struct Declared {
     pub about: About,
     pub description: String,
@@ -69,6 +76,7 @@ pub struct Declared {
     pub output: fn() -> Arguments,
     /// `None` for a tool that cannot write as a step of a batch.
     pub plan: Option<Plan>,
+    pub attaches: bool,
     /// Whether it checks scopes itself.
     any_scope: bool,
     needs_vault: bool,
@@ -87,14 +95,14 @@ impl Declared {
             .shift_remove("description")
             .and_then(|text| text.as_str().map(str::to_owned))
             .unwrap_or_default();
-        input["properties"]["vault"] =
-            json!({"type": "string", "description": "Which vault, if there are several."});
+        input["properties"]["vault"] = json!({"type": "string", "description": "If there are several."});
         Self {
             about,
             description,
             input: Arc::new(input),
             output,
             plan: None,
+            attaches: false,
             any_scope: false,
             needs_vault: true,
             timeout: Call::TIMEOUT,
@@ -107,7 +115,7 @@ impl Declared {
             async move { serde_json::to_string(&parse::<T>(arguments)?.run(cx).await?).map_err(Error::internal) }.boxed()
         };
         let declared = Self::new(T::ABOUT, schema::of_input::<T>(), schema::of_output::<T::Output>, run);
-        Self { needs_vault: T::NEEDS_VAULT, timeout: T::TIMEOUT, ..declared }
+        Self { needs_vault: T::NEEDS_VAULT, timeout: T::TIMEOUT, attaches: T::ATTACHES, ..declared }
     }
 
     pub fn with_plan(self, plan: Plan) -> Self {
@@ -180,10 +188,14 @@ impl Gateway {
     }
 
     /// Runs one tool for whoever started the process, with no deadline to speak of.
-    pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<String> {
+    pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<Value> {
         let identity = self.identities.local(Scope::EVERY).await?;
         let call = identity.call("mdhive call").with_timeout(Duration::from_secs(24 * 3600));
-        self.call_tool(&identity, call, self.tool(name)?, arguments, Consent::Unavailable).await
+        let answer =
+            self.call_tool(&identity, call, self.tool(name)?, arguments, Consent::Unavailable).await?;
+        let mut result: Value = serde_json::from_str(&answer.json).map_err(Error::internal)?;
+        answer.attached.into_iter().for_each(|content| result["content"] = content);
+        Ok(result)
     }
 
     pub(crate) async fn call_tool(
@@ -193,7 +205,7 @@ impl Gateway {
         tool: &Declared,
         arguments: Arguments,
         consent: Consent,
-    ) -> Result<String> {
+    ) -> Result<Answer> {
         let call = if tool.timeout > Call::TIMEOUT { call.with_timeout(tool.timeout) } else { call };
         let text = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
         let (path, vault) = (text("path"), text("vault"));
@@ -244,7 +256,7 @@ impl Gateway {
         tool: &Declared,
         mut arguments: Arguments,
         consent: Consent,
-    ) -> Result<String> {
+    ) -> Result<Answer> {
         self.authorize(&call.caller, tool)?;
         arguments::check(&tool.input, &mut arguments)?;
         let name = arguments
@@ -258,13 +270,14 @@ impl Gateway {
             vault => vault?,
         };
         let call = &Call { vault: vault.id, ..call.clone() };
-        let result = tool.run(&Context::new(self, call, vault, consent), arguments).await?;
+        let cx = Context::new(self, call, vault, consent);
+        let result = tool.run(&cx, arguments).await?;
         if result.len() * 3 > reply::LARGEST
             && reply::cost_of_json(result.as_bytes()) > mdhive_proto::limits::REPLY - 1024
         {
             return Err(Error::invalid("the reply would pass the limit of 1 MiB")
                 .hint("Ask for less, with a lower `limit`."));
         }
-        Ok(result)
+        Ok(Answer { json: result, attached: cx.attached.into_inner() })
     }
 }

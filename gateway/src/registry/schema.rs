@@ -1,7 +1,7 @@
 //! JSON schemas in the flat form that every client accepts.
 
 use schemars::generate::SchemaSettings;
-use schemars::transform::RecursiveTransform;
+use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
@@ -22,6 +22,18 @@ pub fn of_input<T: JsonSchema>() -> Arguments {
         generate::<T>(SchemaSettings::draft07().with_transform(RecursiveTransform(without_null)));
     schema.insert("additionalProperties".to_owned(), false.into());
     schema
+}
+
+/// Clients want a type on every property. One that takes any JSON is listed as text, which is read as meant.
+pub fn for_listing(schema: &Arguments) -> Arguments {
+    let mut schema = Schema::from(schema.clone());
+    let typed = |schema: &mut Schema| {
+        if let Some(schema) = schema.as_object_mut() {
+            schema.entry("type").or_insert("string".into());
+        }
+    };
+    RecursiveTransform(typed).transform(&mut schema);
+    std::mem::take(schema.ensure_object())
 }
 
 pub fn of_output<T: JsonSchema>() -> Arguments {
@@ -47,7 +59,7 @@ fn tidy(schema: &mut Schema) {
         !(keyword == "title"
             || keyword == "format"
             || (keyword == "additionalProperties" && value == true)
-            || (keyword == "default" && value.is_null()))
+            || (keyword == "default" && (value.is_null() || value == false || *value == json!([]))))
     });
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = description.replace('\n', " ");

@@ -7,21 +7,26 @@ pub enum Toolset {
     Core,
     Edit,
     History,
+    Context,
     Inbox,
     Upkeep,
+    Chatgpt,
 }
 
 impl Toolset {
-    const ALL: [Self; 5] = [Self::Core, Self::Edit, Self::History, Self::Inbox, Self::Upkeep];
-    const DEFAULT: [Self; 3] = [Self::Core, Self::Edit, Self::History];
+    const ALL: [Self; 7] =
+        [Self::Core, Self::Edit, Self::History, Self::Context, Self::Inbox, Self::Upkeep, Self::Chatgpt];
+    const DEFAULT: [Self; 4] = [Self::Core, Self::Edit, Self::History, Self::Context];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Core => "core",
             Self::Edit => "edit",
             Self::History => "history",
+            Self::Context => "context",
             Self::Inbox => "inbox",
             Self::Upkeep => "upkeep",
+            Self::Chatgpt => "chatgpt",
         }
     }
 }

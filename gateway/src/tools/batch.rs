@@ -161,6 +161,7 @@ fn check(cx: &Context<'_>, step: &mut Step) -> Result<&'static Declared> {
     let tool = cx.gateway.tool(&step.tool)?;
     if tool.about.name == Batch::ABOUT.name
         || tool.about.effect == Effect::Refreshes
+        || tool.attaches
         || (tool.writes() && tool.plan.is_none())
     {
         return Err(Error::invalid(format!("{} cannot be a step", step.tool)).hint("Call it by itself."));

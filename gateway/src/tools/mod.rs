@@ -1,21 +1,29 @@
 //! The tools, in the order that clients list them.
 
+mod attachments;
 mod backlinks;
 mod batch;
+mod connector;
 pub mod document;
+mod expand;
 mod folders;
 mod get_page;
 mod graph;
+mod grep;
 mod history;
 mod inbox;
 mod list_pages;
 mod moves;
 mod names;
+mod outline;
+mod passages;
+mod query;
 mod relink;
 pub mod restore;
 mod search;
 mod small_edits;
 mod status;
+mod surveys;
 mod tags;
 mod write;
 
@@ -49,11 +57,21 @@ pub static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         Declared::tool::<history::History>(),
         Declared::tool::<history::Diff>(),
         declare::<restore::Restore>(),
+        Declared::tool::<passages::Passages>(),
+        Declared::tool::<expand::Expand>(),
+        Declared::tool::<outline::Outline>(),
+        Declared::tool::<grep::Grep>(),
+        Declared::tool::<query::Query>(),
+        Declared::tool::<surveys::ListTags>(),
         inbox::declare_capture(),
         declare::<inbox::RemoveCapture>(),
+        Declared::tool::<surveys::LinkReport>(),
         declare::<tags::RenameTag>(),
         Declared::tool::<folders::Tree>(),
         declare::<folders::CreateFolder>(),
         declare::<folders::DeleteFolder>(),
+        Declared::tool::<attachments::GetAttachment>(),
+        Declared::tool::<connector::Search>(),
+        Declared::tool::<connector::Fetch>(),
     ]
 });

@@ -10,6 +10,9 @@ use crate::handle::{Handles, block_id};
 use crate::registry::{About, Effect, Tool, Toolset};
 use crate::reply;
 
+/// Of a reply, so that ten hits stay within 9 KB.
+const HIT_BYTES: usize = 860;
+
 #[derive(Serialize, JsonSchema)]
 pub struct Hits {
     results: Vec<Hit>,
@@ -31,7 +34,7 @@ struct Hit {
     line: u32,
     snippet: String,
     score: f64,
-    /// Names the passage at this revision.
+    /// For `kb_expand`.
     handle: String,
     /// With `full`, and in a search by tag.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -39,6 +42,29 @@ struct Hit {
     /// The whole passage; with `full`, and in a search by tag.
     #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<String>,
+}
+
+/// Long paths leave less room for the rest of a hit. A snippet's match is near its start.
+fn shorten(notes: &mut [Vec<Hit>]) {
+    let allowed = HIT_BYTES * notes.iter().map(Vec::len).sum::<usize>().max(10);
+    for (snippet, name) in [(130, 100), (96, 60), (64, 30)] {
+        if reply::cost(&notes) <= allowed {
+            return;
+        }
+        for hit in notes.iter_mut().flatten() {
+            hit.snippet.truncate(hit.snippet.floor_char_boundary(snippet));
+            // Without the property, a title is the whole path again.
+            let title = hit
+                .title
+                .rsplit('/')
+                .next()
+                .filter(|_| hit.title == mdhive_markdown::title(&hit.page_path, None));
+            hit.title = title.unwrap_or(&hit.title).to_owned();
+            for text in [&mut hit.title, &mut hit.heading].into_iter().filter(|text| text.len() > name) {
+                text.replace_range(text.floor_char_boundary(name).., "…");
+            }
+        }
+    }
 }
 
 async fn find(cx: &Context<'_>, request: pb::FindRequest, budget: usize) -> Result<Hits> {
@@ -52,19 +78,22 @@ async fn find(cx: &Context<'_>, request: pb::FindRequest, budget: usize) -> Resu
     let handles = Handles::of(&cx.vault);
     let of_note = |pb::Hit { path, title, revision, score, passages }| {
         let hit = |passage: pb::Passage| Hit {
+            handle: handles.passage(revision, &passage),
             page_path: path.clone(),
             title: title[..title.floor_char_boundary(512)].to_owned(),
             heading: passage.heading,
             line: passage.line,
             snippet: passage.snippet,
             score: (f64::from(score) * 1000.0).round().max(1.0) / 1000.0,
-            handle: handles.sign(revision, passage.first_line, passage.last_line),
             block_id: full.then(|| block_id(&path, passage.first_line)),
             content: full.then_some(passage.content),
         };
         passages.into_iter().map(hit).collect::<Vec<_>>()
     };
     let mut notes: Vec<Vec<Hit>> = found.hits.into_iter().map(of_note).collect();
+    if !full {
+        shorten(&mut notes);
+    }
     reply::fit(&mut notes, usize::MAX, budget);
     let next_offset = Some(u64::from(offset) + notes.len() as u64).filter(|&next| next < found.total);
     Ok(Hits {

@@ -73,6 +73,19 @@ pub fn retarget(kind: FileKind, text: &str, note: &Note, targets: &[(usize, Stri
     splices.0.sort_by_key(|(range, _)| range.start);
     splices.0.dedup();
     let edited = splices.apply(text);
+    // Between double brackets, such a name means nothing to Markdown or YAML, so the note reads as it did.
+    let is_inert =
+        |name: &str| name.chars().all(|c| c.is_alphanumeric() || " -./".contains(c)) && name.trim() == name;
+    let is_harmless = |(index, target): &(usize, String)| {
+        let link = &note.links[*index];
+        link.style == LinkStyle::Wiki
+            && is_inert(&link.target)
+            && is_inert(target)
+            && text[link.range.clone()].ends_with("]]")
+    };
+    if kind == FileKind::Markdown && targets.iter().all(is_harmless) {
+        return Some(edited);
+    }
     let mut expected: Vec<_> = note.links.iter().map(|link| (link.target.as_str(), &link.fragment)).collect();
     targets.iter().for_each(|(index, target)| expected[*index].0 = target);
     let after = Note::parse(kind, &edited);

@@ -56,7 +56,7 @@ impl Fresh {
     }
 
     pub fn memory(&self) -> usize {
-        let Document { text_terms, keys, stored, .. } = &self.document;
-        text_terms.capacity() + keys.capacity() + stored.len() + size_of_val(&self.terms[..])
+        let Document { text_terms, keys, stored, grams, .. } = &self.document;
+        text_terms.capacity() + keys.capacity() + stored.len() + grams.len() + size_of_val(&self.terms[..])
     }
 }

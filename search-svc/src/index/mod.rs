@@ -65,7 +65,7 @@ impl TextIndex {
 
 impl Index for TextIndex {
     const NAME: &str = "search";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
     fn open(slot: Slot) -> Result<Self> {
         let snapshot = Mutex::new(Arc::new(Snapshot::load(slot.path())?));

@@ -25,14 +25,15 @@ use crate::document::{Document, Row};
 /// A writer ends its segment at this much memory.
 const WRITER_MEMORY: usize = 24 << 20;
 const ROWS: &str = "rows";
-const STORED: &str = "stored";
+/// The files that hold some bytes for each note. They are apart because `grep` reads all of the second.
+const BLOBS: [&str; 2] = ["stored", "grams"];
 
 pub struct Segment {
     pub name: String,
     pub rows: Vec<Row>,
     by_path: Vec<u32>,
-    stored_ends: Vec<usize>,
-    stored: OwnedBytes,
+    ends: Vec<[usize; 2]>,
+    blobs: [OwnedBytes; 2],
     segment: tantivy::Segment,
     inverted: [Arc<InvertedIndexReader>; 2],
 }
@@ -43,15 +44,15 @@ struct Table {
     rows: Vec<Row>,
     /// Indexes into `rows`.
     by_path: Vec<u32>,
-    /// Where each note ends in the `stored` file.
-    stored_ends: Vec<usize>,
+    /// Where each note ends in each of [`BLOBS`].
+    ends: Vec<[usize; 2]>,
 }
 
 /// The folder of a segment being written, with everything in it that is not tantivy's.
 struct Beside {
     dir: PathBuf,
     table: Table,
-    stored: BufWriter<File>,
+    blobs: [BufWriter<File>; 2],
 }
 
 fn schema() -> Schema {
@@ -75,25 +76,29 @@ fn settings() -> IndexSettings {
 impl Beside {
     fn new(slot: &Path) -> Result<(Self, MmapDirectory)> {
         let dir = slot.join(format!("{:x}", mdhive_proto::random_id()));
-        let stored = std::fs::create_dir(&dir)
-            .and_then(|()| File::create(dir.join(STORED)))
-            .map_err(Error::internal)?;
+        std::fs::create_dir(&dir).map_err(Error::internal)?;
+        let [stored, grams] = BLOBS.map(|name| File::create(dir.join(name)).map_err(Error::internal));
+        let blobs = [stored?, grams?].map(|file| BufWriter::with_capacity(64 << 10, file));
         let directory = MmapDirectory::open(&dir).map_err(Error::internal)?;
-        Ok((
-            Self { dir, table: Table::default(), stored: BufWriter::with_capacity(64 << 10, stored) },
-            directory,
-        ))
+        Ok((Self { dir, table: Table::default(), blobs }, directory))
     }
 
-    fn add(&mut self, row: &Row, stored: &[u8]) -> Result<()> {
+    fn add(&mut self, row: &Row, blobs: [&[u8]; 2]) -> Result<()> {
+        let before = self.table.ends.last().copied().unwrap_or_default();
         self.table.rows.push(row.clone());
-        self.table.stored_ends.push(self.table.stored_ends.last().unwrap_or(&0) + stored.len());
-        self.stored.write_all(stored).map_err(Error::internal)
+        self.table.ends.push([0, 1].map(|which| before[which] + blobs[which].len()));
+        self.blobs
+            .iter_mut()
+            .zip(blobs)
+            .try_for_each(|(file, bytes)| file.write_all(bytes))
+            .map_err(Error::internal)
     }
 
     fn finish(self, index: &Index) -> Result<Segment> {
-        let Self { dir, mut table, stored } = self;
-        stored.into_inner().map_err(Error::internal)?.sync_all().map_err(Error::internal)?;
+        let Self { dir, mut table, blobs } = self;
+        for file in blobs {
+            file.into_inner().map_err(Error::internal)?.sync_all().map_err(Error::internal)?;
+        }
         table.by_path = (0..table.rows.len() as u32).collect();
         table.by_path.sort_unstable_by_key(|&doc| &table.rows[doc as usize].path);
         let packed = postcard::to_stdvec(&table).map_err(Error::internal)?;
@@ -109,17 +114,20 @@ impl Segment {
         Self::new(dir, &index, table.map_err(Error::internal)?).map_err(Error::internal)
     }
 
-    fn new(dir: &Path, index: &Index, Table { rows, by_path, stored_ends }: Table) -> tantivy::Result<Self> {
-        let stored = MmapDirectory::open(dir)?.open_read(Path::new(STORED))?.read_bytes()?;
+    fn new(dir: &Path, index: &Index, Table { rows, by_path, ends }: Table) -> tantivy::Result<Self> {
+        let directory = MmapDirectory::open(dir)?;
+        let [stored, grams] = BLOBS.map(|name| directory.open_read(Path::new(name)));
+        let blobs = [stored?.read_bytes()?, grams?.read_bytes()?];
         let is_whole = |segment: &tantivy::Segment| {
-            segment.meta().max_doc() as usize == rows.len() && stored_ends.last() == Some(&stored.len())
+            segment.meta().max_doc() as usize == rows.len()
+                && ends.last() == Some(&blobs.each_ref().map(|blob| blob.len()))
         };
         let segment = index.searchable_segments()?.pop().filter(is_whole);
         let segment = segment.ok_or_else(|| std::io::Error::other("a segment's files do not match"))?;
         let reader = SegmentReader::open(&segment)?;
         let inverted = [reader.inverted_index(Field::Text.id())?, reader.inverted_index(Field::Keys.id())?];
         let name = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, rows, by_path, stored_ends, stored, segment, inverted })
+        Ok(Self { name, rows, by_path, ends, blobs, segment, inverted })
     }
 
     /// One segment with the notes of these that are alive.
@@ -130,7 +138,7 @@ impl Segment {
             let mut kept = BitSet::with_max_value(alive.len() as u32);
             for (doc, row) in source.rows.iter().enumerate().filter(|(doc, _)| alive[*doc]) {
                 kept.insert(doc as u32);
-                beside.add(row, source.stored(doc))?;
+                beside.add(row, [source.stored(doc), source.grams(doc)])?;
             }
             let mut bytes = Vec::new();
             write_alive_bitset(&kept, &mut bytes).map_err(Error::internal)?;
@@ -153,8 +161,17 @@ impl Segment {
         from.iter().take_while(move |&&doc| path_of(doc) == path).map(|&doc| doc as usize)
     }
 
+    fn blob(&self, which: usize, doc: usize) -> &[u8] {
+        &self.blobs[which]
+            [doc.checked_sub(1).map_or(0, |before| self.ends[before][which])..self.ends[doc][which]]
+    }
+
     pub fn stored(&self, doc: usize) -> &[u8] {
-        &self.stored[doc.checked_sub(1).map_or(0, |before| self.stored_ends[before])..self.stored_ends[doc]]
+        self.blob(0, doc)
+    }
+
+    pub fn grams(&self, doc: usize) -> &[u8] {
+        self.blob(1, doc)
     }
 }
 
@@ -178,7 +195,7 @@ impl Writer {
         let mut document = TantivyDocument::with_capacity(note.text_terms.len() + note.keys.len() + 32);
         document.add_text(Field::Text.id(), &note.text_terms);
         document.add_text(Field::Keys.id(), &note.keys);
-        self.beside.add(&note.row, &note.stored)?;
+        self.beside.add(&note.row, [&note.stored, &note.grams])?;
         self.writer.add_document(document).map_err(Error::internal)
     }
 

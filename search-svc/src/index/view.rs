@@ -110,15 +110,20 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Every visible note.
-    pub fn rows(&self) -> impl Iterator<Item = (u32, &'a Row)> {
+    /// Every visible file, with the filter of its grams.
+    pub fn filters(&self) -> impl Iterator<Item = (u32, &'a Row, &'a [u8])> {
         let on_disk = self.parts.iter().flat_map(|part| {
-            (part.first..)
-                .zip(&part.segment.rows)
-                .zip(part.visible.iter())
-                .filter_map(|(row, &visible)| visible.then_some(row))
+            let visible = part.segment.rows.iter().enumerate().filter(|(doc, _)| part.visible[*doc]);
+            visible.map(|(doc, row)| (part.first + doc as u32, row, part.segment.grams(doc)))
         });
-        on_disk.chain(self.numbered_fresh().map(|(note, fresh)| (note, &fresh.document.row)))
+        on_disk.chain(
+            self.numbered_fresh().map(|(note, fresh)| (note, &fresh.document.row, &fresh.document.grams[..])),
+        )
+    }
+
+    /// Every visible note that is searched by its words.
+    pub fn rows(&self) -> impl Iterator<Item = (u32, &'a Row)> {
+        self.filters().filter(|(_, row, _)| row.name_length > 0).map(|(note, row, _)| (note, row))
     }
 
     /// Visits postings that are in order, each with its note's row.

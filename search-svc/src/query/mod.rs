@@ -73,8 +73,12 @@ pub fn rank<'q>(view: &View, query: &'q Query, keep: usize) -> Result<Ranking<'q
         sought: Vec::new(),
     };
     let matches = scorer.matches(&query.root, true)?;
-    for (key, share) in [(Key::Name, 1.0), (Key::OtherName, 0.5)] {
-        for Posting { note, .. } in view.postings(Field::Keys, &key.of(&query.as_name))? {
+    for (name, (key, share)) in query
+        .as_names
+        .iter()
+        .flat_map(|name| [(Key::Name, 1.0), (Key::OtherName, 0.5)].map(|key| (name, key)))
+    {
+        for Posting { note, .. } in view.postings(Field::Keys, &key.of(name))? {
             scorer.tallies[note as usize].score += share * EXACT_NAME_BONUS * scorer.weight;
         }
     }

@@ -51,8 +51,8 @@ impl Node {
 
 pub struct Query {
     pub root: Node,
-    /// The words looked for, to compare with whole names.
-    pub as_name: String,
+    /// To compare with whole names: the words looked for, and all as typed, since a name may hold an operator.
+    pub as_names: Vec<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -120,7 +120,9 @@ pub fn parse(text: &str) -> Query {
     Stems::with(|stems| {
         let mut parser = Parser { tokens: tokens.peekable(), stems, sought: Vec::new() };
         let root = parser.group(0).unwrap_or(Node::Any(Vec::new()));
-        Query { root, as_name: plain_words(&parser.sought.join(" ")) }
+        let mut as_names = vec![plain_words(&parser.sought.join(" ")), plain_words(text)];
+        as_names.dedup();
+        Query { root, as_names }
     })
 }
 

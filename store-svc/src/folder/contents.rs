@@ -1,12 +1,13 @@
 //! What a folder has besides its notes: attachments' bytes, settings, and directories.
 
 use std::fs;
+use std::io::{Read, Seek, SeekFrom};
 
 use mdhive_proto::{Access, Error, Result, limits, pb};
 use walkdir::WalkDir;
 
 use super::Folder;
-use super::disk::{failure, if_present};
+use super::disk::{failure, if_present, modified};
 use crate::log::State;
 
 const MAX_SETTING: u64 = 1 << 20;
@@ -29,6 +30,28 @@ impl Folder {
         }
         let body = fs::read(&place.on_disk).map_err(|error| failure("read", path, &error))?;
         self.vault.write(|log| log.keep_body(&record, &body))
+    }
+
+    /// Reads an attachment where it lies, without taking it into the log.
+    pub fn part(&self, path: &str, access: &Access, offset: u64, length: u32) -> Result<Option<pb::Part>> {
+        let (record, place) = self.locate(path)?;
+        if !access.can_read(&record.path) || !place.metadata.as_ref().is_some_and(fs::Metadata::is_file) {
+            return Ok(None);
+        }
+        let read = || {
+            let Some((mut file, metadata)) = place.open()? else { return Ok(None) };
+            let mut body = Vec::new();
+            file.seek(SeekFrom::Start(offset))?;
+            file.take(length.into()).read_to_end(&mut body)?;
+            let file = pb::File {
+                path: place.path.clone(),
+                modified: modified(&metadata),
+                body: body.into(),
+                ..Default::default()
+            };
+            Ok(Some(pb::Part { size: metadata.len(), file: Some(file) }))
+        };
+        read().map_err(|error| failure("read", path, &error))
     }
 
     /// Empty if it is missing, or is a symlink that leaves the vault.

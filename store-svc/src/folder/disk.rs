@@ -142,16 +142,21 @@ impl Place {
             return Ok(Content::Unread(metadata.clone()));
         }
         let read = || {
-            let Some(file) = if_present(File::open(&self.on_disk))? else { return Ok(Content::Absent) };
-            let opened = file.metadata()?;
-            if inode(&opened) != inode(metadata) && !self.is_direct() {
-                return Err(ErrorKind::ResourceBusy.into());
-            }
+            let Some((file, opened)) = self.open()? else { return Ok(Content::Absent) };
             let mut body = Vec::with_capacity(metadata.len() as usize + 1);
             file.take(limits::NOTE as u64 + 1).read_to_end(&mut body)?;
             Ok(if body.len() > limits::NOTE { Content::Unread(opened) } else { Content::Text(body, opened) })
         };
         read().map_err(|error| failure("read", &self.path, &error))
+    }
+
+    pub fn open(&self) -> io::Result<Option<(File, Metadata)>> {
+        let Some(file) = if_present(File::open(&self.on_disk))? else { return Ok(None) };
+        let opened = file.metadata()?;
+        if Some(inode(&opened)) != self.metadata.as_ref().map(inode) && !self.is_direct() {
+            return Err(ErrorKind::ResourceBusy.into());
+        }
+        Ok(Some((file, opened)))
     }
 
     /// Whether no symlink has taken the place of the file or a folder since it was located.

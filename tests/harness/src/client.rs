@@ -64,7 +64,18 @@ impl Stdio {
     }
 
     pub fn notify(&self, method: &str) {
-        writeln!(self.0.lock().unwrap().0, "{}", json!({"jsonrpc": "2.0", "method": method})).unwrap();
+        self.send(&json!({"jsonrpc": "2.0", "method": method}).to_string());
+    }
+
+    pub fn send(&self, message: &str) {
+        writeln!(self.0.lock().unwrap().0, "{message}").unwrap();
+    }
+
+    /// The next message, whatever it is.
+    pub fn receive(&self) -> Value {
+        let mut line = String::new();
+        self.0.lock().unwrap().1.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
     }
 
     /// `None` if the server has gone.
@@ -113,7 +124,12 @@ impl HttpReply {
 
 impl Http {
     pub fn new(address: &str, token: Option<&str>) -> Self {
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let agent = ureq::Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .max_redirects(0)
+            .build()
+            .into();
         Self { agent, base: format!("http://{address}"), token: token.map(str::to_owned) }
     }
 
@@ -132,13 +148,13 @@ impl Http {
         self.try_send(method, path, headers, body).unwrap()
     }
 
-    pub fn try_send(
+    fn begin(
         &self,
         method: &str,
         path: &str,
         headers: &[(&str, &str)],
         body: &str,
-    ) -> Result<HttpReply, ureq::Error> {
+    ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
         let mut request = ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.base));
         let bearer = self.token.as_ref().map(|token| format!("Bearer {token}"));
         let usual = [("content-type", "application/json"), ("accept", "application/json, text/event-stream")];
@@ -150,7 +166,17 @@ impl Http {
             }
         }
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let (parts, mut body) = self.agent.run(request.body(body)?)?.into_parts();
+        self.agent.run(request.body(body)?)
+    }
+
+    pub fn try_send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &str,
+    ) -> Result<HttpReply, ureq::Error> {
+        let (parts, mut body) = self.begin(method, path, headers, body)?.into_parts();
         Ok(HttpReply {
             status: parts.status.as_u16(),
             body: body.with_config().read_to_string()?,
@@ -160,6 +186,14 @@ impl Http {
 
     pub fn post(&self, message: &str) -> HttpReply {
         self.send("POST", "/mcp", &[], message)
+    }
+
+    /// The messages of a reply that is a stream, as they come.
+    pub fn events(&self, headers: &[(&str, &str)], message: &str) -> impl Iterator<Item = Value> + use<> {
+        let response = self.begin("POST", "/mcp", headers, message).unwrap();
+        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        let lines = BufReader::new(response.into_body().into_reader()).lines().map_while(Result::ok);
+        lines.filter_map(|line| serde_json::from_str(line.strip_prefix("data:")?).ok())
     }
 
     /// An admin command, such as `token/create`.

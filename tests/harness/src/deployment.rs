@@ -194,6 +194,10 @@ impl Deployment {
         &self.gateways[self.calls.fetch_add(1, Ordering::Relaxed) % self.gateways.len()]
     }
 
+    pub fn stdio(&self) -> &Stdio {
+        self.stdio.as_ref().unwrap()
+    }
+
     pub fn log(&self) -> String {
         self.processes.values().map(Process::log).collect()
     }

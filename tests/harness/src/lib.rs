@@ -5,6 +5,7 @@ mod deployment;
 mod files;
 mod postgres;
 mod process;
+pub mod relevance;
 
 pub use client::{Client, Http, HttpReply, Stdio, request, tool_call};
 pub use deployment::{Deployment, Wiring};
