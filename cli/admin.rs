@@ -18,10 +18,13 @@ use crate::flags::{Folders, Storage, token_from_environment};
 use crate::roles::Local;
 use crate::{print, transfer};
 
-const NOUNS: [(&str, &str); 4] = [
+const NOUNS: [(&str, &str); 7] = [
     ("tenant", "Manage tenants"),
     ("vault", "Manage hosted vaults"),
     ("user", "Manage a tenant's users and their grants"),
+    ("group", "Grant vaults to the groups of a tenant's sign-in provider"),
+    ("client", "Manage a tenant's OAuth clients"),
+    ("sso", "Let a tenant's people sign in through its OpenID Connect provider"),
     ("token", "Make, list and revoke tokens"),
 ];
 const MAX_RATE_LIMIT_WAITS: usize = 100;
@@ -97,7 +100,7 @@ pub async fn run(noun: &str, matches: &ArgMatches) -> Result<ExitCode> {
         print::json(&json!({"error": error_json(error)}));
     }
     let result = result?;
-    match result["token"].as_str() {
+    match result["token"].as_str().or(result["link"].as_str()) {
         _ if place.json => print::json(&result),
         Some(token) => print::out(token),
         None => print::plain(&result),

@@ -63,6 +63,8 @@ pub struct Server {
     pub memory: Memory,
     #[command(flatten)]
     pub front: Front,
+    #[command(flatten)]
+    pub oauth: mdhive_auth::Options,
 }
 
 #[derive(Args)]
@@ -277,6 +279,8 @@ pub struct Auth {
     pub tokens: Tokens,
     #[command(flatten)]
     pub listen: Listen,
+    #[command(flatten)]
+    pub oauth: mdhive_auth::Options,
 }
 
 #[derive(Args)]

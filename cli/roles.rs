@@ -33,12 +33,17 @@ fn store_config(storage: &Storage, given: &Folders, watch: bool) -> Result<mdhiv
 impl Local {
     /// For one command, which neither watches folders nor closes indexes.
     pub fn open(storage: &Storage, folders: &Folders) -> Result<Self> {
-        Self::with(storage, &store_config(storage, folders, false)?, u64::MAX)
+        Self::with(storage, &store_config(storage, folders, false)?, u64::MAX, Default::default())
     }
 
     /// For a server, whose folders are watched and indexed before anyone asks.
-    pub fn start(storage: &Storage, folders: &Folders, cache_memory: u64) -> Result<Self> {
-        let local = Self::with(storage, &store_config(storage, folders, true)?, cache_memory)?;
+    pub fn start(
+        storage: &Storage,
+        folders: &Folders,
+        cache_memory: u64,
+        oauth: mdhive_auth::Options,
+    ) -> Result<Self> {
+        let local = Self::with(storage, &store_config(storage, folders, true)?, cache_memory, oauth)?;
         let (search, graph) = (local.search.clone(), local.graph.clone());
         let is_hosting = folders.vault.is_empty();
         tokio::spawn(async move {
@@ -52,9 +57,14 @@ impl Local {
         Ok(local)
     }
 
-    fn with(storage: &Storage, config: &mdhive_store::Config, cache_memory: u64) -> Result<Self> {
+    fn with(
+        storage: &Storage,
+        config: &mdhive_store::Config,
+        cache_memory: u64,
+        oauth: mdhive_auth::Options,
+    ) -> Result<Self> {
         let store = mdhive_store::open(config)?;
-        let auth = mdhive_auth::open(&config.database, &config.tenant, SuppliedTokens::default())?;
+        let auth = mdhive_auth::open(&config.database, &config.tenant, SuppliedTokens::default(), oauth)?;
         // A follower makes its folder when it first needs one.
         let data_dir = storage.dir()?;
         let search = Follower::new(store.clone(), &data_dir, cache_memory as usize);
@@ -108,6 +118,7 @@ pub async fn auth(flags: flags::Auth) -> Result<()> {
         &flags.listen.storage.location(&[])?,
         &flags.tenant,
         flags.tokens.open(&flags.tenant)?,
+        flags.oauth,
     )?;
     Ok(serve("Auth", auth, flags.listen.listening()?).await?)
 }

@@ -15,9 +15,9 @@ use crate::flags::{self, Front, Transport};
 use crate::roles::Local;
 
 pub async fn everything(flags: flags::Server) -> Result<()> {
-    let flags::Server { folders, transport, storage, memory, front } = flags;
+    let flags::Server { folders, transport, storage, memory, front, oauth } = flags;
     let listener = listen(transport, &front.http).await?;
-    let local = Local::start(&storage, &folders, memory.cache_memory)?;
+    let local = Local::start(&storage, &folders, memory.cache_memory, oauth)?;
     let gateway = open(local.services, &folders.tenant, &front)?;
     if let Some(listener) = listener.as_ref().filter(|_| front.http.wants_token())
         && !gateway.has_tokens().await?
@@ -67,9 +67,9 @@ fn open(services: Services, tenant: &str, front: &Front) -> Result<Arc<Gateway>>
 }
 
 fn url(options: &HttpOptions, listener: &TcpListener) -> Result<String> {
-    let base =
+    let url =
         options.public_url.as_ref().map_or(format!("http://{}", listener.local_addr()?), ToString::to_string);
-    Ok(format!("{}/mcp", base.trim_end_matches('/').trim_end_matches("/mcp")))
+    Ok(format!("{}/mcp", http::base_of(&url)))
 }
 
 /// Only a terminal is shown a token, so that none lands in a log.

@@ -1,11 +1,19 @@
-//! Who may do what: tenants, their users and grants, and tokens. It knows nothing of notes.
+//! Who may do what: tenants, their users and grants, tokens, and OAuth. It knows nothing of notes.
 
+mod callers;
+mod fetch;
 mod grants;
+mod oauth;
+mod passwords;
 mod schema;
+mod secrets;
 mod service;
+mod settings;
 mod tenants;
 mod tokens;
 mod users;
+
+use std::path::PathBuf;
 
 use mdhive_proto::pb::auth_server::AuthServer;
 use mdhive_proto::{Error, Kind, Result, pb};
@@ -14,8 +22,34 @@ use mdhive_sql::{Db, Location, Tx};
 
 pub use self::schema::SCHEMA;
 
+const HASHES_AT_ONCE: usize = 2;
+
+#[derive(Clone, Default, clap::Args)]
+#[group(id = "oauth")]
+#[command(next_help_heading = "OAuth")]
+pub struct Options {
+    /// How long an access token lasts
+    #[arg(long, env = "MDHIVE_ACCESS_TOKEN_SECONDS", value_name = "N", default_value_t = 900, value_parser = clap::value_parser!(u32).range(1..=86_400))]
+    access_token_seconds: u32,
+    /// How long after its first use a refresh token may be used again
+    #[arg(long, env = "MDHIVE_REFRESH_GRACE_SECONDS", value_name = "N", default_value_t = 60)]
+    refresh_grace_seconds: u32,
+    /// Sign-in providers and client documents may be fetched from these, though they are not public
+    #[arg(long, env = "MDHIVE_PRIVATE_HOSTS", value_name = "HOST[:PORT],…", value_delimiter = ',')]
+    private_hosts: Vec<String>,
+    /// The authority that signs the certificates of --private-hosts [default: the public ones]
+    #[arg(long, env = "MDHIVE_PRIVATE_CA", value_name = "FILE", requires = "private_hosts")]
+    private_ca: Option<PathBuf>,
+}
+
 /// `tenant` is made if it is missing: it owns this process's folders and supplied tokens.
-pub fn open(database: &Location, tenant: &str, supplied: SuppliedTokens) -> Result<Channel> {
+pub fn open(
+    database: &Location,
+    tenant: &str,
+    supplied: SuppliedTokens,
+    options: Options,
+) -> Result<Channel> {
+    let fetcher = fetch::Fetcher::new(&options.private_hosts, options.private_ca.as_deref())?;
     let db = Db::open(database, &SCHEMA)?;
     if db.read(|tx| tenants::find(tx, tenant))?.is_none() {
         match db
@@ -25,7 +59,13 @@ pub fn open(database: &Location, tenant: &str, supplied: SuppliedTokens) -> Resu
             _ => {}
         }
     }
-    Ok(Channel::local(sized!(AuthServer::new(service::Auth { db, supplied }))))
+    Ok(Channel::local(sized!(AuthServer::new(service::Auth {
+        db,
+        supplied,
+        options,
+        fetcher,
+        hashing: tokio::sync::Semaphore::new(HASHES_AT_ONCE)
+    }))))
 }
 
 /// Moves tenants, users and tokens to another database, and counts them.

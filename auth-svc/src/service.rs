@@ -1,11 +1,15 @@
 //! The `Auth` gRPC service.
 
-use mdhive_proto::{Caller, Error, Kind, Result, now, pb};
+use mdhive_proto::{Caller, Error, Result, now, pb};
 use mdhive_runtime::{Reply, SuppliedTokens, answer, blocking, token_id};
 use mdhive_sql::{Db, Tx};
+use tokio::sync::Semaphore;
 use tonic::Request;
 
-use crate::{grants, tenants, tokens, users};
+use crate::callers::{self, admit, refused};
+use crate::fetch::Fetcher;
+use crate::oauth::clients;
+use crate::{Options, passwords, settings, tenants, tokens, users};
 
 /// A token's last use is kept to this precision, since each update is a sync.
 const USE_PRECISION_MILLIS: i64 = 60_000;
@@ -13,59 +17,20 @@ const USE_PRECISION_MILLIS: i64 = 60_000;
 pub struct Auth {
     pub db: Db,
     pub supplied: SuppliedTokens,
+    pub options: Options,
+    pub fetcher: Fetcher,
+    /// Each hash of a password takes a core and 19 MiB.
+    pub hashing: Semaphore,
 }
 
-fn refused(why: &str) -> Error {
-    Error::new(Kind::Unauthorized, why)
-        .hint("Send a valid token as `Authorization: Bearer TOKEN`; `mdhive token create` makes one.")
-}
-
-/// Adds the tenant's limits, if it is in good standing.
-fn admit(tx: &Tx, caller: Caller) -> Result<Caller> {
-    let tenant = tenants::find(tx, &caller.tenant)?;
-    let tenant = tenant.ok_or_else(|| {
-        refused("the token's tenant does not exist").hint("Make it with `mdhive tenant create`.")
-    })?;
-    if tenant.suspended() {
-        return Err(refused("the token's tenant is suspended").hint("Ask the operator of this server."));
-    }
-    Ok(Caller { limits: tenant.limits, ..caller })
-}
-
-fn caller_of(tx: &Tx, token: &pb::Token) -> Result<Caller> {
-    if token.revoked != 0 {
-        return Err(refused("the token has been revoked"));
-    }
-    if token.expires != 0 && token.expires <= now() {
-        return Err(refused("the token has expired"));
-    }
-    let mut caller = Caller::owner(&token.tenant, &token.id, token.scopes);
-    (caller.token, caller.expires, caller.grants) = (token.id.clone(), token.expires, token.grants.clone());
-    if !token.user.is_empty() {
-        let user = users::get(tx, &token.tenant, &token.user)?;
-        if user.disabled() {
-            return Err(refused("the token's user is disabled").hint("Ask an administrator of your tenant."));
-        }
-        caller.grants = grants::intersection(&token.grants, &user.grants);
-        caller.subject = user.name;
-    }
-    admit(tx, caller)
+fn json(value: serde_json::Value) -> pb::Json {
+    pb::Json { text: value.to_string() }
 }
 
 impl Auth {
     fn identify(&self, credential: pb::Credential) -> Result<Caller> {
         let hash = &credential.hash[..];
-        let stored = self.db.read(|tx| {
-            tokens::find(tx, hash)?
-                .map(|token| {
-                    Ok((
-                        caller_of(tx, &token).map_err(|error| error.of_caller(&token.tenant, &token.id))?,
-                        token,
-                    ))
-                })
-                .transpose()
-        })?;
-        if let Some((caller, token)) = stored {
+        if let Some((caller, token)) = self.db.read(|tx| callers::of_hash(tx, hash))? {
             if now() - token.last_used > USE_PRECISION_MILLIS {
                 // A database that cannot be written must not lock readers out.
                 drop(blocking(|| self.db.write(|tx| tokens::mark_used(tx, &token.id))));
@@ -81,7 +46,7 @@ impl Auth {
         self.db.read(|tx| admit(tx, Caller { token: id.clone(), ..Caller::owner(&tenant, &id, scopes) }))
     }
 
-    fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
+    pub fn write<T>(&self, work: impl FnOnce(&Tx) -> Result<T>) -> Result<T> {
         // Changes are rare, so one lock for all keeps them in order across replicas.
         blocking(|| self.db.write(|tx| tx.lock("auth").and_then(|()| work(tx))))
     }
@@ -198,6 +163,108 @@ impl pb::auth_server::Auth for Auth {
         answer(request, async |call, pb::TenantRef { tenant }| {
             call.caller.require_admin(&tenant)?;
             Ok(pb::TokenList { tokens: self.read(|tx| tokens::list(tx, &tenant))? })
+        })
+        .await
+    }
+
+    async fn invite(&self, request: Request<pb::User>) -> Reply<pb::Invitation> {
+        answer(request, async |call, user| {
+            call.caller.require_admin(&user.tenant)?;
+            self.write(|tx| passwords::invite(tx, &user.tenant, &user.name))
+        })
+        .await
+    }
+
+    async fn add_client(&self, request: Request<pb::Client>) -> Reply<pb::NewClient> {
+        answer(request, async |call, client| {
+            call.caller.require_admin(&client.tenant)?;
+            self.write(|tx| clients::add(tx, client))
+        })
+        .await
+    }
+
+    async fn remove_client(&self, request: Request<pb::Client>) -> Reply<pb::Client> {
+        answer(request, async |call, client| {
+            call.caller.require_admin(&client.tenant)?;
+            self.write(|tx| clients::remove(tx, &client.tenant, &client.id))
+        })
+        .await
+    }
+
+    async fn list_clients(&self, request: Request<pb::TenantRef>) -> Reply<pb::ClientList> {
+        answer(request, async |call, pb::TenantRef { tenant }| {
+            call.caller.require_admin(&tenant)?;
+            Ok(pb::ClientList { clients: self.read(|tx| clients::list(tx, &tenant))? })
+        })
+        .await
+    }
+
+    async fn update_sign_in(&self, request: Request<pb::SignIn>) -> Reply<pb::SignIn> {
+        answer(request, async |call, change| {
+            call.caller.require_admin(&change.tenant)?;
+            self.write(|tx| settings::update(tx, change))
+        })
+        .await
+    }
+
+    async fn find_issuer(&self, request: Request<pb::IssuerQuery>) -> Reply<pb::TenantRef> {
+        answer(request, async |call, query| {
+            call.caller.require_system()?;
+            let tenant = self.db.read(|tx| match query.tenant.as_str() {
+                "" => tenants::only(tx, &query.own_tenant),
+                name => Ok(tenants::find(tx, name)?
+                    .ok_or_else(|| Error::not_found("no such tenant").hint("Check the URL."))?
+                    .name),
+            })?;
+            Ok(pb::TenantRef { tenant })
+        })
+        .await
+    }
+
+    async fn register(&self, request: Request<pb::Post>) -> Reply<pb::Json> {
+        answer(request, async |call, post| {
+            call.caller.require_system()?;
+            self.register_client(post.site.unwrap_or_default(), &post.body).map(json)
+        })
+        .await
+    }
+
+    async fn exchange(&self, request: Request<pb::Post>) -> Reply<pb::Json> {
+        answer(request, async |call, post| {
+            call.caller.require_system()?;
+            self.exchange_grant(post).map(json)
+        })
+        .await
+    }
+
+    async fn revoke(&self, request: Request<pb::Post>) -> Reply<pb::Json> {
+        answer(request, async |call, post| {
+            call.caller.require_system()?;
+            self.revoke_for_client(post).map(json)
+        })
+        .await
+    }
+
+    async fn authorize(&self, request: Request<pb::Visit>) -> Reply<pb::Step> {
+        answer(request, async |call, visit| {
+            call.caller.require_system()?;
+            self.visit(visit).await
+        })
+        .await
+    }
+
+    async fn decide(&self, request: Request<pb::Decision>) -> Reply<pb::Step> {
+        answer(request, async |call, decision| {
+            call.caller.require_system()?;
+            self.decide_consent(decision)
+        })
+        .await
+    }
+
+    async fn accept(&self, request: Request<pb::Invitation>) -> Reply<pb::User> {
+        answer(request, async |call, invitation| {
+            call.caller.require_system()?;
+            self.accept_invitation(invitation).await
         })
         .await
     }

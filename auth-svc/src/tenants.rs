@@ -51,10 +51,23 @@ pub fn update(tx: &Tx, change: &pb::Tenant) -> Result<pb::Tenant> {
 
 pub fn delete(tx: &Tx, name: &str) -> Result<()> {
     get(tx, name)?;
-    let statements = [
-        "DELETE FROM tokens WHERE tenant = ?1",
-        "DELETE FROM users WHERE tenant = ?1",
-        "DELETE FROM tenants WHERE name = ?1",
-    ];
-    statements.into_iter().try_for_each(|sql| tx.execute(sql, params![name]).map(drop))
+    for table in ["secrets", "clients", "sign_in", "logins", "tokens", "users"] {
+        tx.execute(&format!("DELETE FROM {table} WHERE tenant = ?1"), params![name])?;
+    }
+    tx.execute("DELETE FROM tenants WHERE name = ?1", params![name]).map(drop)
+}
+
+/// The server's one tenant. That which a process makes for itself does not count while nobody can sign in to it.
+pub fn only(tx: &Tx, own: &str) -> Result<String> {
+    let sql =
+        "SELECT name FROM tenants t WHERE name <> ?1 OR EXISTS (SELECT 1 FROM users WHERE tenant = t.name)
+        OR EXISTS (SELECT 1 FROM sign_in WHERE tenant = t.name) LIMIT 2";
+    match &tx.all(sql, params![own], |row| row.get::<String>(0))?[..] {
+        [] => Ok(own.to_owned()),
+        [only] => Ok(only.clone()),
+        _ => {
+            Err(Error::not_found("this server has several tenants")
+                .hint("Connect to /t/TENANT/mcp to sign in."))
+        }
+    }
 }

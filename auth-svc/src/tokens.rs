@@ -1,13 +1,12 @@
 //! Tokens. Only their SHA-256 is stored.
 
-use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use mdhive_proto::{Error, Result, now, pb, random};
+use mdhive_proto::{Error, Result, now, pb};
 use mdhive_runtime::{hash_token, token_id};
 use mdhive_sql::{Row, Tx, params};
 use prost::Message;
 
 use crate::schema::record;
+use crate::secrets::new_secret;
 use crate::{grants, tenants, users};
 
 const MAX_LABEL: usize = 200;
@@ -49,15 +48,29 @@ pub fn create(tx: &Tx, wanted: pb::Token) -> Result<pb::NewToken> {
     if wanted.label.len() > MAX_LABEL {
         return Err(Error::invalid(format!("a token's label is at most {MAX_LABEL} bytes")));
     }
-    // A leading hyphen would read as a flag on a command line.
-    let secrets = std::iter::repeat_with(|| URL_SAFE_NO_PAD.encode(random::<32>()));
-    let secret = secrets.into_iter().find(|secret| !secret.starts_with('-')).unwrap_or_default();
-    let hash = hash_token(&secret);
-    let grants = grants::checked(wanted.grants)?;
-    let token = pb::Token { id: token_id(&hash), grants, created: now(), last_used: 0, revoked: 0, ..wanted };
+    let secret = new_secret();
+    Ok(pb::NewToken { token: Some(insert(tx, &hash_token(&secret), wanted)?), secret })
+}
+
+/// The id of an OAuth connection starts with `oat-`, not `pat-`.
+pub fn insert(tx: &Tx, hash: &[u8], wanted: pb::Token) -> Result<pb::Token> {
+    let is_connection = !wanted.client.is_empty() && !wanted.user.is_empty();
+    let id = if is_connection { token_id(hash).replacen('p', "o", 1) } else { token_id(hash) };
+    let token = pb::Token {
+        id,
+        grants: grants::checked(wanted.grants)?,
+        created: now(),
+        last_used: 0,
+        revoked: 0,
+        ..wanted
+    };
     let sql = "INSERT INTO tokens (id, hash, tenant, record) VALUES (?1, ?2, ?3, ?4)";
-    tx.execute(sql, params![&token.id, &hash[..], &token.tenant, &token.encode_to_vec()[..]])?;
-    Ok(pb::NewToken { token: Some(token), secret })
+    tx.execute(sql, params![&token.id, hash, &token.tenant, &token.encode_to_vec()[..]])?;
+    Ok(token)
+}
+
+pub fn revoke_all(tx: &Tx, tenant: &str, which: impl Fn(&pb::Token) -> bool) -> Result<()> {
+    list(tx, tenant)?.into_iter().filter(which).try_for_each(|token| revoke(tx, token).map(drop))
 }
 
 pub fn revoke(tx: &Tx, mut token: pb::Token) -> Result<pb::Token> {

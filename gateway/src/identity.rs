@@ -28,6 +28,8 @@ enum Proof {
 /// A caller as the auth service last described them.
 pub struct Identity {
     pub caller: Arc<Caller>,
+    /// Where an OAuth token is good; empty for any other.
+    pub audiences: Vec<String>,
     proof: Proof,
     checked: Instant,
     /// The vault that each `vault` argument meant. It is asked again with the identity.
@@ -57,6 +59,10 @@ impl Identities {
     pub async fn any_token(&self) -> Result<bool> {
         Ok(self.supplied.any()
             || self.services.auth().has_tokens(Call::system().request(pb::Empty {})).await?.get_ref().any)
+    }
+
+    pub fn own_tenant(&self) -> &str {
+        &self.tenant
     }
 
     pub fn read_only(&self) -> bool {
@@ -128,6 +134,12 @@ impl Identities {
         if self.read_only {
             caller.scopes &= !Scope::CHANGING;
         }
-        Ok(Arc::new(Identity { caller: Arc::new(caller), proof, checked, vaults: Mutex::default() }))
+        Ok(Arc::new(Identity {
+            audiences: std::mem::take(&mut caller.audiences),
+            caller: Arc::new(caller),
+            proof,
+            checked,
+            vaults: Mutex::default(),
+        }))
     }
 }

@@ -39,7 +39,8 @@ impl Caller {
         let held = Scope::names(self.scopes).join(", ");
         let held = if held.is_empty() { "no scope" } else { &held };
         Err(Error::denied(format!("this needs the scope {}, and the caller holds {held}", scope.name()))
-            .hint(format!("Use a token that has {}.", scope.name())))
+            .hint(format!("Use a token that has {}.", scope.name()))
+            .needing(self.scopes | scope.bit()))
     }
 
     pub fn require_system(&self) -> Result<()> {

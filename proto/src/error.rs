@@ -108,6 +108,18 @@ impl Error {
         self
     }
 
+    pub fn oauth(code: &str, message: impl Into<String>) -> Self {
+        let mut error =
+            Self::new(if code == "invalid_client" { Kind::Unauthorized } else { Kind::InvalidArgs }, message);
+        error.0.oauth = code.to_owned();
+        error
+    }
+
+    pub fn needing(mut self, scopes: u32) -> Self {
+        self.0.scopes = scopes;
+        self
+    }
+
     pub fn raced(mut self) -> Self {
         self.0.raced = true;
         self

@@ -46,6 +46,19 @@ impl Scope {
         Self::ALL.into_iter().filter(|scope| scopes & scope.bit() != 0).map(Self::name).collect()
     }
 
+    /// What it lets a program do, for the person who is asked to allow it.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Read => "Read notes and their history",
+            Self::Write => "Create, change and delete notes",
+            Self::Index => "Rebuild the search index",
+            Self::Search => "Search notes",
+            Self::Organize => "Move notes, and change tags and properties",
+            Self::Link => "Check links",
+            Self::Admin => "Manage the tenant",
+        }
+    }
+
     /// Reads `kb:read,kb:search`. The `kb:` may be left out.
     pub fn parse_list(list: &str) -> Result<u32> {
         let mut scopes = 0;

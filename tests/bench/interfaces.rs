@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use mdhive_harness::oauth::Flow;
 use mdhive_harness::{Client, Deployment, Wiring, free_port, put, redis};
 use serde_json::json;
 
@@ -10,7 +11,7 @@ use crate::BINARY;
 use crate::compare::{planted_copy, replies_a_second};
 use crate::inputs::Inputs;
 use crate::samples::{Samples, figure, header, row, timed};
-use crate::server::{self, OPERATIONS, Server};
+use crate::server::{self, OPERATIONS, Server, succeeded};
 
 /// Every call is charged in Redis, against a limit that is never reached.
 fn with_redis(url: &str) -> [&str; 6] {
@@ -37,6 +38,7 @@ fn served(mdhive: &Server, wiring: Wiring, vault: &Path, inputs: &Inputs) -> Vec
             ["read", "search"]
                 .map(|name| figure(replies_a_second(mdhive, deployment.address("gateway"), name, inputs))),
         );
+        cells.extend(by_kind_of_token(mdhive, &deployment, inputs));
     }
     cells
 }
@@ -62,6 +64,21 @@ fn command_line(mdhive: &Server, vault: &Path, inputs: &Inputs) -> Vec<String> {
         .collect()
 }
 
+/// Reads with a personal token and with an OAuth token, in turn, so that both meet the same conditions.
+fn by_kind_of_token(mdhive: &Server, deployment: &Deployment, inputs: &Inputs) -> [String; 2] {
+    let flow = Flow::new(deployment, "");
+    flow.enrol("local", "reader", "--read /");
+    let clients = [deployment.client("--user reader"), flow.bearing(&flow.tokens("reader", &[]))];
+    let mut samples = [Samples::default(), Samples::default()];
+    for (number, input) in inputs.of("read").iter().cycle().take(4001).enumerate() {
+        let (message, which) =
+            (mdhive.message("read", input).unwrap(), (number + number / inputs.of("read").len()) % 2);
+        let (time, reply) = timed(|| clients[which].exchange(&message));
+        samples[which].0.push(succeeded(&reply).then_some(time));
+    }
+    samples.map(|samples| format!("{:.3}", samples.quantile(0.5).unwrap()))
+}
+
 pub fn run(vault: &Path, seed: u64) {
     let inputs = Inputs::draw(vault, seed);
     let mdhive =
@@ -79,6 +96,8 @@ pub fn run(vault: &Path, seed: u64) {
         "Outside edit found",
         "Reads a second",
         "Searches a second",
+        "Read with a personal token",
+        "Read with an OAuth token",
     ]);
     for (index, label) in labels.enumerate() {
         row([label]

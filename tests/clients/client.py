@@ -1,15 +1,25 @@
 """Drives mdhive with the official Python client, and prints what it saw.
 
-Arguments: REVISION URL TOKEN, or REVISION COMMAND ARGUMENT...
+Arguments: REVISION URL TOKEN, or REVISION URL to sign in by OAuth,
+or REVISION COMMAND ARGUMENT...
 """
 
 import asyncio
 import json
+import os
 import sys
 
 import httpx2
 from mcp import ClientSession, StdioServerParameters, stdio_client, types
+from mcp.client.oauth import BrowserAuth
 from mcp.client.streamable_http import streamable_http_client
+
+browsers: list[asyncio.subprocess.Process] = []
+
+
+async def open_browser(url: str) -> None:
+    script = f"{os.environ['MDHIVE_TEST_TOOLS']}/node/browser.mjs"
+    browsers.append(await asyncio.create_subprocess_exec("node", script, url))
 
 
 async def connect(session: ClientSession, revision: str) -> None:
@@ -29,8 +39,9 @@ async def connect(session: ClientSession, revision: str) -> None:
 
 async def main(revision: str, server: str, *rest: str) -> None:
     if server.startswith("http://"):
-        headers = {"Authorization": f"Bearer {rest[0]}"}
-        http = httpx2.AsyncClient(headers=headers, trust_env=False)
+        headers = {"Authorization": f"Bearer {rest[0]}"} if rest else {}
+        auth = None if rest else BrowserAuth("Tests", open_url=open_browser)
+        http = httpx2.AsyncClient(headers=headers, auth=auth, trust_env=False)
         transport = streamable_http_client(server, http_client=http)
     else:
         transport = stdio_client(StdioServerParameters(command=server, args=list(rest)))
@@ -49,6 +60,8 @@ async def main(revision: str, server: str, *rest: str) -> None:
             "error": missing.is_error and error["data"]["kind"],
         }
         print(json.dumps(seen))
+    for browser in browsers:
+        assert await browser.wait() == 0
 
 
 asyncio.run(main(*sys.argv[1:]))

@@ -102,7 +102,7 @@ fn an_administrator_never_crosses_a_tenant() {
                 &operation["post"]["requestBody"]["content"]["application/json"]["schema"],
             );
             let arguments = |tenant: &str| {
-                let all = json!({"tenant": tenant, "name": if command.starts_with("tenant") { tenant } else { "notes" }, "id": victim["id"], "files": [], "path": "a.md", "to": "1"});
+                let all = json!({"tenant": tenant, "name": if command.starts_with("tenant") { tenant } else { "notes" }, "id": victim["id"], "files": [], "path": "a.md", "to": "1", "issuer": "https://id.test", "client_id": "x"});
                 Value::Object(
                     all.as_object()
                         .unwrap()

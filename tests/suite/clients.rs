@@ -5,21 +5,43 @@ use std::process::Command;
 
 use crate::world::*;
 
-const REVISIONS: [&str; 2] = ["2025-06-18", "2026-07-28"];
+pub const REVISIONS: [&str; 2] = ["2025-06-18", "2026-07-28"];
 
-fn tools() -> PathBuf {
+pub fn tools() -> PathBuf {
     std::env::var_os("MDHIVE_TEST_TOOLS").unwrap().into()
 }
 
-fn succeed(command: &mut Command) -> String {
+pub fn succeed(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let printed = String::from_utf8_lossy(&output.stdout).into_owned();
     assert!(output.status.success(), "{command:?}\n{printed}\n{}", String::from_utf8_lossy(&output.stderr));
     printed
 }
 
+pub fn node(script: &str) -> Command {
+    let mut command = Command::new("node");
+    command.arg(tools().join("node").join(script));
+    command
+}
+
+pub fn typescript() -> Command {
+    node("client.mjs")
+}
+
+pub fn python() -> Command {
+    let mut command = Command::new(tools().join("python/bin/python"));
+    command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/client.py"));
+    command
+}
+
 /// Each script connects, lists, writes, searches and fails one call, then prints what it saw.
-fn drive(client: impl Fn() -> Command) {
+#[track_caller]
+pub fn assert_works(script: &mut Command, revision: &str, tools: usize) {
+    let seen: Value = serde_json::from_str(&succeed(script)).unwrap();
+    assert_eq!(seen, json!({"revision": revision, "tools": tools, "found": "Oslo.md", "error": "NotFound"}));
+}
+
+fn drive(client: fn() -> Command) {
     for (revision, wiring) in REVISIONS
         .into_iter()
         .flat_map(|revision| [Wiring::Stdio, Wiring::Http, Wiring::Cluster].map(|wiring| (revision, wiring)))
@@ -33,12 +55,7 @@ fn drive(client: impl Fn() -> Command) {
             world.start();
             command.args([&format!("{}/mcp", world.http().base), Deployment::TOKEN]);
         }
-        let seen: Value = serde_json::from_str(&succeed(&mut command)).unwrap();
-        assert_eq!(
-            seen,
-            json!({"revision": revision, "tools": 29, "found": "Oslo.md", "error": "NotFound"}),
-            "{wiring:?}"
-        );
+        assert_works(&mut command, revision, DEFAULT_TOOLS);
         assert_eq!(world.on_disk("Oslo.md"), "Book the ferry");
     }
 }
@@ -46,21 +63,13 @@ fn drive(client: impl Fn() -> Command) {
 #[test]
 #[cfg_attr(not(test_tools), ignore = "needs Node and the MCP packages: use tests/run")]
 fn the_typescript_client_lists_and_calls_tools() {
-    drive(|| {
-        let mut command = Command::new("node");
-        command.arg(tools().join("node/client.mjs"));
-        command
-    });
+    drive(typescript);
 }
 
 #[test]
 #[cfg_attr(not(test_tools), ignore = "needs Python's MCP package: use tests/run")]
 fn the_python_client_lists_and_calls_tools() {
-    drive(|| {
-        let mut command = Command::new(tools().join("python/bin/python"));
-        command.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/client.py"));
-        command
-    });
+    drive(python);
 }
 
 /// The other scenarios need tools, prompts or resources with the names of the suite's own fixtures.

@@ -18,6 +18,7 @@ mod limits;
 mod links;
 mod moves;
 mod notes;
+mod oauth;
 mod paths;
 mod protocol;
 mod query;

@@ -24,7 +24,7 @@ fn assert_flat(schema: &Value) {
 fn the_tool_list_is_small_flat_and_the_same_in_every_revision() {
     let world = World::start(Wiring::Stdio, &[], &[]);
     let tools = world.rpc("tools/list", json!({}))["result"]["tools"].clone();
-    assert!(tools.as_array().unwrap().len() == 29 && tools.to_string().len() < 24_000);
+    assert!(tools.as_array().unwrap().len() == DEFAULT_TOOLS && tools.to_string().len() < 24_000);
     for tool in tools.as_array().unwrap() {
         assert_flat(&tool["inputSchema"]);
         assert_eq!(

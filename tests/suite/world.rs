@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mdhive");
 
+pub const DEFAULT_TOOLS: usize = 29;
+
 pub struct World {
     deployment: Deployment,
     /// Holds the vault, so that tests can put things beside it.

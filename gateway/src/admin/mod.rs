@@ -2,8 +2,10 @@
 //! audit record derive from that. The services decide who may run which.
 
 mod audit;
+mod clients;
 mod history;
 mod openapi;
+mod sso;
 mod tenants;
 mod tokens;
 pub mod transfer;
@@ -24,6 +26,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::openapi::openapi;
+use self::values::InTenant;
 pub use self::values::{parse_size, parse_time};
 use crate::registry::{Arguments, arguments, parse, schema};
 use crate::{Gateway, Services, failure};
@@ -110,6 +113,16 @@ pub static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         command::<users::DisableUser>(),
         command::<users::EnableUser>(),
         command::<users::ListUsers>(),
+        command::<users::InviteUser>(),
+        command::<users::GrantGroup>(),
+        command::<users::ListGroups>(),
+        command::<clients::AddClient>(),
+        command::<clients::RemoveClient>(),
+        command::<clients::ListClients>(),
+        command::<clients::AllowOrigins>(),
+        command::<sso::SetProvider>(),
+        command::<sso::ShowProvider>(),
+        command::<sso::RemoveProvider>(),
         command::<tokens::CreateToken>(),
         command::<tokens::RevokeToken>(),
         command::<tokens::ListTokens>(),
@@ -139,6 +152,8 @@ pub struct Admin<'a> {
     /// The tenant that the audit log files it under.
     tenant: String,
     object: String,
+    /// The server's URL, when the command came through it.
+    base: Option<String>,
 }
 
 impl Admin<'_> {
@@ -162,6 +177,12 @@ impl Admin<'_> {
         self.call.caller =
             Arc::new(Caller { tenant: tenant.clone(), limits, ..Caller::clone(&self.call.caller) });
         Ok(tenant)
+    }
+
+    /// As [`Admin::enter`], for a command that only an administrator may run.
+    async fn administer(&mut self, of: &InTenant) -> Result<String> {
+        let tenant = self.enter(of.tenant.as_deref()).await?;
+        self.call.caller.require_admin(&tenant).map(|()| tenant)
     }
 
     /// As [`Admin::enter`], but an operator who names no tenant means all, which is the empty name.
@@ -217,7 +238,7 @@ impl Gateway {
     /// Runs a command for someone who can open the databases, and so is the operator.
     pub async fn administer(&self, name: &str, arguments: Arguments) -> Result<Value> {
         let caller = Caller { client: "mdhive".to_owned(), ..Caller::system("operator") };
-        self.administer_as(Call::new(Arc::new(caller)), find(name)?, arguments).await
+        self.administer_as(Call::new(Arc::new(caller)), find(name)?, arguments, None).await
     }
 
     pub(crate) async fn administer_as(
@@ -225,6 +246,7 @@ impl Gateway {
         call: Call,
         command: &Declared,
         mut arguments: Arguments,
+        base: Option<String>,
     ) -> Result<Value> {
         arguments::check(&command.input, &mut arguments)?;
         let tenant = call.caller.tenant.clone();
@@ -234,6 +256,7 @@ impl Gateway {
             call: call.with_timeout(TIMEOUT),
             tenant,
             object: String::new(),
+            base,
         };
         let result =
             match command.changes && self.identities.read_only() {

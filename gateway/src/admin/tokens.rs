@@ -16,6 +16,8 @@ pub struct Token {
     /// Null for a machine's token.
     user: Option<String>,
     label: String,
+    /// The OAuth client that it is a connection of; null for a personal token.
+    client: Option<String>,
     /// `active`, `expired` or `revoked`.
     state: &'static str,
     scopes: Vec<&'static str>,
@@ -50,6 +52,7 @@ impl Admin<'_> {
                 expires: time_if_set(token.expires),
                 last_used: time_if_set(token.last_used),
                 user: Some(token.user).filter(|user| !user.is_empty()),
+                client: Some(token.client).filter(|client| !client.is_empty()),
                 id: token.id,
                 tenant: token.tenant,
                 label: token.label,
@@ -100,8 +103,7 @@ impl Command for CreateToken {
     type Output = NewToken;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<NewToken> {
-        let tenant = admin.enter(self.of.tenant.as_deref()).await?;
-        admin.call.caller.require_admin(&tenant)?;
+        let tenant = admin.administer(&self.of).await?;
         if self.user.as_deref() == Some("") {
             return Err(Error::invalid("a user's name cannot be empty")
                 .hint("Leave --user out for a machine's token."));
@@ -143,7 +145,8 @@ impl Command for RevokeToken {
     /// Always an id, so that no secret goes further.
     fn object(&self) -> String {
         let given = self.id.trim();
-        if given.len() == token_id(&[0; 32]).len() && given.starts_with("pat-") {
+        if given.len() == token_id(&[0; 32]).len() && (given.starts_with("pat-") || given.starts_with("oat-"))
+        {
             given.to_owned()
         } else {
             token_id(&hash_token(given))
@@ -162,7 +165,7 @@ impl Command for RevokeToken {
     }
 }
 
-/// List tokens, without their secrets
+/// List tokens and OAuth connections, without their secrets
 #[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
 pub struct ListTokens {
     /// Only this tenant's

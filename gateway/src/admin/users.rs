@@ -1,10 +1,10 @@
-//! `mdhive user`.
+//! `mdhive user` and `mdhive group`.
 
 use mdhive_proto::{Result, pb};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::values::{InTenant, Reach, ShownGrant, VaultNames};
+use super::values::{InTenant, PublicUrl, Reach, ShownGrant, VaultNames};
 use super::{Admin, Command};
 
 #[derive(Serialize, JsonSchema)]
@@ -12,6 +12,8 @@ pub struct User {
     name: String,
     disabled: bool,
     grants: Vec<ShownGrant>,
+    /// As the sign-in provider last named them. Their grants add to the user's own.
+    groups: Vec<String>,
 }
 
 #[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
@@ -25,8 +27,7 @@ pub struct Named {
 impl Admin<'_> {
     async fn about_user(&mut self, user: Named) -> Result<pb::User> {
         self.object.clone_from(&user.name);
-        let tenant = self.enter(user.of.tenant.as_deref()).await?;
-        self.call.caller.require_admin(&tenant)?;
+        let tenant = self.administer(&user.of).await?;
         Ok(pb::User { tenant, name: user.name, ..pb::User::default() })
     }
 
@@ -35,8 +36,21 @@ impl Admin<'_> {
             VaultNames::of(self, &users.iter().flat_map(|user| &user.grants).collect::<Vec<_>>()).await?;
         Ok(users
             .into_iter()
-            .map(|user| User { disabled: user.disabled(), grants: names.show(&user.grants), name: user.name })
+            .map(|user| User {
+                disabled: user.disabled(),
+                grants: names.show(&user.grants),
+                name: user.name,
+                groups: user.groups,
+            })
             .collect())
+    }
+
+    async fn list_users(&mut self, of: &InTenant, are_groups: bool) -> Result<Vec<User>> {
+        let tenant = self.administer(of).await?;
+        let mut users =
+            self.services.auth().list_users(self.request(pb::TenantRef { tenant })).await?.into_inner().users;
+        users.retain(|user| user.is_group == are_groups);
+        self.show_users(users).await
     }
 
     async fn update_user(&self, change: pb::User) -> Result<User> {
@@ -91,6 +105,12 @@ impl Command for GrantUser {
     type Output = User;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<User> {
+        self.apply(admin, false).await
+    }
+}
+
+impl GrantUser {
+    async fn apply(self, admin: &mut Admin<'_>, is_group: bool) -> Result<User> {
         let user = admin.about_user(self.user).await?;
         let mut grants = self.reach.grants(admin).await?;
         if self.none {
@@ -98,7 +118,7 @@ impl Command for GrantUser {
                 .iter_mut()
                 .for_each(|grant| *grant = pb::Grant { vault: grant.vault, ..pb::Grant::default() });
         }
-        admin.update_user(pb::User { grants, ..user }).await
+        admin.update_user(pb::User { grants, is_group, ..user }).await
     }
 }
 
@@ -159,14 +179,91 @@ impl Command for ListUsers {
     type Output = Users;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Users> {
-        let tenant = admin.enter(self.of.tenant.as_deref()).await?;
-        let users = admin
-            .services
-            .auth()
-            .list_users(admin.request(pb::TenantRef { tenant }))
-            .await?
-            .into_inner()
-            .users;
-        Ok(Users { users: admin.show_users(users).await? })
+        Ok(Users { users: admin.list_users(&self.of, false).await? })
+    }
+}
+
+/// Print a link with which a user sets a password, once and within 7 days
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct InviteUser {
+    #[command(flatten)]
+    #[serde(flatten)]
+    user: Named,
+    #[command(flatten)]
+    #[serde(flatten)]
+    url: PublicUrl,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Invitation {
+    link: String,
+    expires: String,
+}
+
+impl Command for InviteUser {
+    const NAME: &str = "user invite";
+    const CHANGES: bool = true;
+    type Output = Invitation;
+
+    async fn run(self, admin: &mut Admin<'_>) -> Result<Invitation> {
+        let user = admin.about_user(self.user).await?;
+        let made = admin.services.auth().invite(admin.request(user)).await?.into_inner();
+        let link = format!("{}/invitation?code={}", self.url.issuer(admin, &made.tenant), made.code);
+        Ok(Invitation { link, expires: crate::reply::time(made.expires) })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Group {
+    name: String,
+    grants: Vec<ShownGrant>,
+}
+
+impl From<User> for Group {
+    fn from(User { name, grants, .. }: User) -> Self {
+        Self { name, grants }
+    }
+}
+
+/// Set what a group's members reach in a vault, or in all, in place of its grant so far
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct GrantGroup {
+    #[command(flatten)]
+    #[serde(flatten)]
+    grant: GrantUser,
+}
+
+impl Command for GrantGroup {
+    const NAME: &str = "group grant";
+    const CHANGES: bool = true;
+    type Output = Group;
+
+    async fn run(self, admin: &mut Admin<'_>) -> Result<Group> {
+        self.grant.apply(admin, true).await.map(Group::from)
+    }
+}
+
+/// List the groups that have grants
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct ListGroups {
+    #[command(flatten)]
+    #[serde(flatten)]
+    of: InTenant,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Groups {
+    groups: Vec<Group>,
+}
+
+impl Command for ListGroups {
+    const NAME: &str = "group list";
+    const CHANGES: bool = false;
+    type Output = Groups;
+
+    async fn run(self, admin: &mut Admin<'_>) -> Result<Groups> {
+        let groups =
+            admin.list_users(&self.of, true).await?.into_iter().filter(|group| !group.grants.is_empty());
+        Ok(Groups { groups: groups.map(Group::from).collect() })
     }
 }

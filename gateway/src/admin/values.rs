@@ -123,3 +123,17 @@ impl VaultNames {
         grants.iter().filter_map(show).collect()
     }
 }
+
+#[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
+pub struct PublicUrl {
+    /// The URL that people know the server by [default: that of --url, or else http://127.0.0.1:3000]
+    #[arg(long, env = "MDHIVE_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
+}
+
+impl PublicUrl {
+    pub fn issuer(&self, admin: &Admin, tenant: &str) -> String {
+        let base = self.public_url.as_deref().or(admin.base.as_deref()).unwrap_or("http://127.0.0.1:3000");
+        format!("{}/t/{tenant}", crate::http::base_of(base))
+    }
+}

@@ -59,6 +59,6 @@ async fn run(server: &Server, name: &str, request: Request) -> Result<Response> 
     })?;
     // The token may have been revoked while the body arrived.
     let call = server.authenticate(&parts).await?.call(client);
-    let result = gateway.administer_as(call, command, arguments).await?;
+    let result = gateway.administer_as(call, command, arguments, Some(server.base(&parts.headers))).await?;
     Ok(json_response(StatusCode::OK, result.to_string()))
 }

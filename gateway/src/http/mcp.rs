@@ -15,7 +15,7 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::Value;
 
-use super::{HttpOptions, Server, header_text, json_response, read_body, refusal, stream};
+use super::{HttpOptions, Server, header_text, json_response, oauth, read_body, refusal, stream};
 use crate::identity::Identity;
 use crate::limits::{Cost, Slot};
 use crate::mcp::call::DirectCall;
@@ -63,7 +63,10 @@ pub async fn handle(State(server): State<Arc<Server>>, request: Request) -> Resp
         let takes_stream =
             header_text(&parts.headers, "accept").is_some_and(|kinds| kinds.contains("text/event-stream"));
         let notices = if takes_stream { Notices::Stream(&stream) } else { Notices::Nowhere };
-        server.receive(&parts, body, notices).await.unwrap_or_else(|refusal| refusal)
+        server
+            .receive(&parts, body, notices)
+            .await
+            .unwrap_or_else(|refusal| oauth::with_challenge(&server, &parts, refusal))
     })
     .await
 }

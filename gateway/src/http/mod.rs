@@ -1,7 +1,8 @@
-//! The HTTP server: MCP, the admin API, and health.
+//! The HTTP server: MCP, OAuth, the admin API, and health.
 
 mod admin;
 mod mcp;
+mod oauth;
 mod origin;
 mod stream;
 
@@ -94,6 +95,8 @@ impl HttpOptions {
 struct Server {
     gateway: Arc<Gateway>,
     options: HttpOptions,
+    /// `--public-url`, as URLs start with it.
+    public_base: Option<String>,
     address: ClientAddress,
     rmcp: mcp::Rmcp,
     /// Each large upload is in memory several times over.
@@ -112,6 +115,7 @@ pub async fn serve(
     let server = Arc::new(Server {
         rmcp: mcp::rmcp(&gateway, &options),
         large_uploads: tokio::sync::Semaphore::new(2),
+        public_base: options.public_url.as_ref().map(|url| base_of(&url.to_string())),
         gateway,
         options,
         address,
@@ -124,6 +128,7 @@ pub async fn serve(
             get(async || json_response(StatusCode::OK, crate::admin::openapi().to_string())),
         )
         .route("/admin/{noun}/{verb}", post(admin::handle))
+        .merge(oauth::routes())
         .with_state(server.clone());
     let limited = server.gateway.limits.of_address().map(|rate| {
         let server = server.clone();
@@ -159,7 +164,7 @@ struct Routes {
 impl Routes {
     async fn route(self: Arc<Self>, request: Request) -> Response {
         let Server { gateway, options, .. } = &*self.server;
-        if let Err(error) = origin::check(options, &request) {
+        if let Err(error) = origin::check(options, &request, oauth::is_for_any_origin(request.uri().path())) {
             gateway.audit.record_soon(anonymous_event(&error, String::new()));
             return json_response(
                 StatusCode::FORBIDDEN,
@@ -168,8 +173,9 @@ impl Routes {
         }
         // A known token has buckets of its own, so a flood from its address cannot shut it out.
         let is_stranger = self.limited.is_some()
-            && options.wants_token()
-            && !token(request.headers()).is_some_and(|token| gateway.identities.has_seen(token));
+            && (!request.uri().path().ends_with("/mcp") && !request.uri().path().starts_with("/admin/")
+                || options.wants_token()
+                    && !token(request.headers()).is_some_and(|token| gateway.identities.has_seen(token)));
         let routes = self.limited.as_ref().filter(|_| is_stranger).unwrap_or(&self.guarded).clone();
         let response = routes.oneshot(request).await.into_response();
         if response.status() == StatusCode::TOO_MANY_REQUESTS {
@@ -191,13 +197,10 @@ fn refusal(id: &Value, error: &Error) -> Response {
     if error.retry_after_seconds > 0 {
         headers.insert(header::RETRY_AFTER, error.retry_after_seconds.into());
     }
-    let challenge = match error.kind() {
-        Kind::Unauthorized => Some(r#"Bearer realm="mdhive""#),
-        Kind::ScopesDenied => Some(r#"Bearer realm="mdhive", error="insufficient_scope""#),
-        _ => None,
-    };
-    headers
-        .extend(challenge.map(|challenge| (header::WWW_AUTHENTICATE, HeaderValue::from_static(challenge))));
+    if matches!(error.kind(), Kind::Unauthorized | Kind::ScopesDenied) {
+        headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static(r#"Bearer realm="mdhive""#));
+        response.extensions_mut().insert(error.clone());
+    }
     response
 }
 
@@ -220,14 +223,43 @@ fn anonymous_event(error: &Error, address: String) -> pb::AuditEvent {
     }
 }
 
+/// A server's URL in one spelling, without `/mcp` or a final slash.
+pub fn base_of(url: &str) -> String {
+    let url = url::Url::parse(url).map_or(url.to_owned(), String::from);
+    url.trim_end_matches('/').trim_end_matches("/mcp").to_owned()
+}
+
 impl Server {
+    /// The URL that this request's sender knows the server by. Its `Host` has been checked.
+    fn base(&self, headers: &HeaderMap) -> String {
+        self.public_base
+            .clone()
+            .unwrap_or_else(|| base_of(&origin::of_host(header_text(headers, "host").unwrap_or_default())))
+    }
+
     async fn authenticate(&self, parts: &Parts) -> Result<Arc<Identity>> {
-        let missing = Error::new(Kind::Unauthorized, "this server needs a token")
-            .hint("Send `Authorization: Bearer TOKEN`; `mdhive token create` makes one.");
+        let missing = Error::new(Kind::Unauthorized, "this server needs a token").hint(
+            "Sign in by OAuth, or send `Authorization: Bearer TOKEN`; `mdhive token create` makes one.",
+        );
         let identity = match token(&parts.headers) {
             Some(token) => self.gateway.identities.of_token(token).await,
             None => Err(missing),
         };
+        let identity = identity.and_then(|identity| {
+            let is_here = |audience: &String| {
+                audience.strip_prefix(self.public_base.as_deref().unwrap_or("")) == Some(parts.uri.path())
+            };
+            let elsewhere = || {
+                Error::new(Kind::Unauthorized, "the token was issued for another URL")
+                    .hint("Sign in again from this one.")
+                    .of_caller(&identity.caller.tenant, &identity.caller.subject)
+            };
+            if identity.audiences.is_empty() || identity.audiences.iter().any(is_here) {
+                Ok(identity)
+            } else {
+                Err(elsewhere())
+            }
+        });
         identity.inspect_err(|error| {
             let address =
                 self.address.of(&parts.extensions, &parts.headers).map(|address| address.to_string());

@@ -28,7 +28,15 @@ fn is_named(options: &HttpOptions, host: &str) -> bool {
     listed.chain(public).any(|named| named.host().eq_ignore_ascii_case(host))
 }
 
-pub fn check(options: &HttpOptions, request: &Request) -> Result<()> {
+/// mdhive speaks no TLS, so a name that is not this machine's is that of a proxy, which does.
+pub fn of_host(authority: &str) -> String {
+    let is_direct = authority
+        .parse::<Authority>()
+        .is_ok_and(|own| is_loopback(own.host()) || as_address(own.host()).is_some());
+    format!("{}://{authority}", if is_direct { "http" } else { "https" })
+}
+
+pub fn check(options: &HttpOptions, request: &Request, for_any_origin: bool) -> Result<()> {
     let host = header_text(request.headers(), "host").and_then(|host| host.parse::<Authority>().ok());
     let host = host.as_ref().or(request.uri().authority()).map_or("", Authority::host);
     // A bare address is nobody's name to rebind.
@@ -37,7 +45,7 @@ pub fn check(options: &HttpOptions, request: &Request) -> Result<()> {
         return Err(Error::denied("this server does not answer to the name in the Host header")
             .hint("Start it with --public-url or --allowed-hosts."));
     }
-    let Some(origin) = request.headers().get("origin") else { return Ok(()) };
+    let Some(origin) = request.headers().get("origin").filter(|_| !for_any_origin) else { return Ok(()) };
     let origin = origin.to_str().ok().and_then(|origin| parse_url(origin).ok());
     match origin.as_ref().and_then(Uri::host) {
         Some(origin) if is_named(options, origin) || (is_loopback(origin) && is_loopback(host)) => Ok(()),

@@ -25,8 +25,19 @@ const LOOK_UP_EVERY: Duration = Duration::from_millis(500);
 const LOOK_UP_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The calls that must not run twice. `Commit` is not among them: over the network it always has a key.
-const ONCE_ONLY: [&str; 7] =
-    ["CreateTenant", "DeleteTenant", "AddUser", "CreateToken", "CreateVault", "DeleteVault", "Audit"];
+const ONCE_ONLY: [&str; 11] = [
+    "CreateTenant",
+    "DeleteTenant",
+    "AddUser",
+    "CreateToken",
+    "AddClient",
+    "Exchange",
+    "Decide",
+    "Accept",
+    "CreateVault",
+    "DeleteVault",
+    "Audit",
+];
 
 #[derive(Clone, Copy)]
 pub enum Choice {

@@ -55,9 +55,7 @@ impl Folder {
     }
 
     fn start_watcher(&self, sender: Sender<Events>) -> notify::Result<RecommendedWatcher> {
-        // A change of mode or time alone is no edit, and each event wakes a thread.
-        let kinds = EventKindMask::CORE - EventKindMask::MODIFY_META;
-        let config = Config::default().with_event_kinds(kinds).with_follow_symlinks(false);
+        let config = Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
         let mut watcher = RecommendedWatcher::new(sender, config)?;
         watcher.watch(self.root.dir(), RecursiveMode::Recursive)?;
         Ok(watcher)

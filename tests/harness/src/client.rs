@@ -116,6 +116,10 @@ impl HttpReply {
         self.headers.get(name)?.to_str().ok()
     }
 
+    pub fn cookies(&self) -> impl Iterator<Item = &str> {
+        self.headers.get_all("set-cookie").iter().flat_map(|line| line.to_str())
+    }
+
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body)
             .unwrap_or_else(|_| panic!("{}: not JSON: {}", self.status, self.body))

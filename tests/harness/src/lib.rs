@@ -3,6 +3,7 @@
 mod client;
 mod deployment;
 mod files;
+pub mod oauth;
 mod postgres;
 mod process;
 pub mod relevance;
