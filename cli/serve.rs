@@ -76,7 +76,7 @@ fn url(options: &HttpOptions, listener: &TcpListener) -> Result<String> {
 async fn offer_first_token(gateway: &Gateway, tenant: &str, url: &str) -> Result<()> {
     if !std::io::stderr().is_terminal() {
         tracing::warn!(
-            "no token exists yet, so every request is refused; make one with `mdhive token create` on the same --data-dir or --database"
+            "no token exists yet, and every request needs one; run `mdhive token create` or `mdhive user invite` on the same --data-dir or --database"
         );
         return Ok(());
     }

@@ -11,14 +11,51 @@ use std::time::Duration;
 use http::Uri;
 use ipnet::IpNet;
 use mdhive_proto::{Error, Kind, Result};
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
 use ureq::config::Config;
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::unversioned::resolver::{DefaultResolver, ResolvedSocketAddrs, Resolver};
 use ureq::unversioned::transport::{DefaultConnector, NextTimeout};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
-const AT_ONCE: usize = 32;
+const AT_ONCE: usize = 96;
+const AT_ONCE_FOR_A_TENANT: usize = 8;
+
+/// Each has places of its own, since anyone can name a slow document.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Errand {
+    Provider,
+    ClientDocument,
+}
+
+/// The requests under way, by errand and tenant.
+#[derive(Default)]
+struct Places(Mutex<Vec<(Errand, String)>>);
+
+struct Place<'a>(&'a Places, (Errand, String));
+
+impl Places {
+    fn take(&self, errand: Errand, tenant: &str) -> Option<Place<'_>> {
+        let (mut taken, own) = (self.0.lock(), (errand, tenant.to_owned()));
+        let alike = || taken.iter().filter(|other| other.0 == errand);
+        if alike().count() >= AT_ONCE
+            || alike().filter(|other| **other == own).count() >= AT_ONCE_FOR_A_TENANT
+        {
+            return None;
+        }
+        taken.push(own.clone());
+        Some(Place(self, own))
+    }
+}
+
+impl Drop for Place<'_> {
+    fn drop(&mut self) {
+        let mut taken = self.0.0.lock();
+        if let Some(index) = taken.iter().position(|other| *other == self.1) {
+            taken.swap_remove(index);
+        }
+    }
+}
 
 /// From IANA's registries of special-purpose addresses. IPv6 must also be in `2000::/3`.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
@@ -58,7 +95,7 @@ pub struct Fetcher {
     public: ureq::Agent,
     listed: ureq::Agent,
     private_hosts: Vec<String>,
-    places: Semaphore,
+    places: Places,
 }
 
 impl Fetcher {
@@ -92,7 +129,7 @@ impl Fetcher {
             ),
             listed: config().tls_config(tls.build()).build().into(),
             private_hosts: private_hosts.iter().map(|host| host.trim().to_lowercase()).collect(),
-            places: Semaphore::new(AT_ONCE),
+            places: Places::default(),
         })
     }
 
@@ -103,11 +140,17 @@ impl Fetcher {
     }
 
     /// It blocks. Plain HTTP is only for a listed host that is this machine.
-    pub fn send(&self, request: http::Request<Vec<u8>>, limit: u64) -> Result<http::Response<Vec<u8>>> {
+    pub fn send(
+        &self,
+        errand: Errand,
+        tenant: &str,
+        request: http::Request<Vec<u8>>,
+        limit: u64,
+    ) -> Result<http::Response<Vec<u8>>> {
         let _place = self
             .places
-            .try_acquire()
-            .map_err(|_| Error::unavailable("too many sign-ins are waiting for other servers"))?;
+            .take(errand, tenant)
+            .ok_or_else(|| Error::unavailable("too many sign-ins are waiting for other servers"))?;
         let host = request.uri().host().unwrap_or_default().to_owned();
         let is_secure =
             request.uri().scheme_str() == Some("https") || crate::oauth::redirects::is_loopback(&host);
@@ -148,6 +191,20 @@ mod tests {
                 .for_each(|address| assert_eq!(is_public(address.parse().unwrap()), expected, "{address}"));
         }
         assert_eq!(NOT_PUBLIC.len(), 18);
+    }
+
+    #[test]
+    fn slow_servers_of_one_tenant_or_errand_leave_places_for_the_others() {
+        let places = Places::default();
+        let all_of = |tenant: usize| {
+            std::iter::from_fn(|| places.take(Errand::ClientDocument, &tenant.to_string()))
+                .collect::<Vec<_>>()
+        };
+        let held: Vec<_> = (0..13).map(all_of).collect();
+        assert_eq!([held[0].len(), held[11].len(), held[12].len()], [8, 8, 0]);
+        assert!(places.take(Errand::Provider, "0").is_some());
+        drop(held);
+        assert_eq!(all_of(12).len(), 8);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use url::Url;
 
 use crate::oauth::redirects;
 use crate::schema::record;
-use crate::{tenants, tokens};
+use crate::{secrets, tenants, tokens, users};
 
 pub fn get(tx: &Tx, tenant: &str) -> Result<pb::SignIn> {
     Ok(tx.first("SELECT record FROM sign_in WHERE tenant = ?1", params![tenant], record)?.unwrap_or_default())
@@ -17,15 +17,19 @@ pub fn update(tx: &Tx, change: pb::SignIn) -> Result<pb::SignIn> {
     let mut settings =
         pb::SignIn { tenant: tenants::get(tx, &change.tenant)?.name, ..get(tx, &change.tenant)? };
     let changes = change.provider.is_some() || change.redirects.is_some();
-    if let Some(provider) = change.provider {
+    if let Some(mut provider) = change.provider {
         if !provider.issuer.is_empty()
             && !Url::parse(&provider.issuer).is_ok_and(|url| redirects::is_secure_web(&url))
         {
             return Err(Error::invalid("a provider's issuer is an https URL")
                 .hint("Copy the `issuer` of its discovery document."));
         }
-        if settings.provider.as_ref().is_some_and(|old| old.issuer != provider.issuer) {
-            forget_provider(tx, &settings.tenant)?;
+        match settings.provider.take() {
+            Some(old) if old.issuer != provider.issuer => forget_provider(tx, &settings.tenant)?,
+            Some(old) if old.client_id == provider.client_id && provider.client_secret.is_empty() => {
+                provider.client_secret = old.client_secret
+            }
+            _ => {}
         }
         settings.provider = Some(provider).filter(|provider| !provider.issuer.is_empty());
     }
@@ -42,7 +46,7 @@ pub fn update(tx: &Tx, change: pb::SignIn) -> Result<pb::SignIn> {
     Ok(settings)
 }
 
-/// Those whom the old provider vouched for are signed out, and the next one finds them by name.
+/// Those whom the old provider vouched for are signed out and lose its groups. The next one finds them by name.
 fn forget_provider(tx: &Tx, tenant: &str) -> Result<()> {
     let linked: Vec<String> = tx.all(
         "SELECT name FROM logins WHERE tenant = ?1 AND subject IS NOT NULL",
@@ -50,5 +54,9 @@ fn forget_provider(tx: &Tx, tenant: &str) -> Result<()> {
         |row| row.get(0),
     )?;
     tokens::revoke_all(tx, tenant, |token| !token.client.is_empty() && linked.contains(&token.user))?;
+    for name in &linked {
+        secrets::delete_of_user(tx, tenant, name)?;
+        users::save(tx, &pb::User { groups: Vec::new(), ..users::get(tx, tenant, name)? })?;
+    }
     tx.execute("UPDATE logins SET subject = NULL WHERE tenant = ?1", params![tenant]).map(drop)
 }

@@ -41,6 +41,8 @@ export const signIn = (url) =>
       await page.getByRole("button", { name: "Sign-in" }).click();
       await page.getByRole("button", { name: "Continue" }).click();
     }
+    await page.getByLabel("Rebuild the search index").or(page.getByRole("alert")).waitFor();
+    for (const alert of await page.getByRole("alert").all()) throw new Error(await alert.innerText());
     await page.getByLabel("Rebuild the search index").uncheck();
     await screenshot("consent");
     const consent = new URL(page.url()).origin;

@@ -9,7 +9,7 @@ const provider = new Provider(`http://localhost:${port}`, {
   pkce: { required: () => true },
   findAccount: (_, name) => ({
     accountId: name,
-    claims: () => ({ sub: name, email: `${name}@notes.test`, email_verified: true, groups: ["editors", "others"] }),
+    claims: () => ({ sub: name, email: `${name}@notes.test`, email_verified: name !== "unverified", groups: ["editors", "others"] }),
   }),
 });
 provider.listen(port, "127.0.0.1", () => console.error(`provider listening on localhost:${port}`));

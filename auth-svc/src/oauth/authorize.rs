@@ -94,7 +94,7 @@ impl Auth {
         })?;
         let client = match known {
             Some((client, _)) => client,
-            None if metadata::is_document(id) => self.fetch_client(id)?,
+            None if metadata::is_document(id) => self.fetch_client(tenant, id)?,
             None => {
                 return Err(Error::invalid(
                     "this client is not registered here, or its registration has expired",
@@ -103,15 +103,22 @@ impl Auth {
             }
         };
         let asked = query.optional("redirect_uri")?;
+        let origins = settings.redirects.unwrap_or_default().origins;
         let mut request = pb::Authorization {
-            redirect_uri: redirect_uri(&client, asked, &settings.redirects.unwrap_or_default().origins)?,
-
+            redirect_uri: redirect_uri(&client, asked, &origins)?,
             client: client.id.clone(),
             client_name: client.name.clone(),
             issuer: site.issuer.clone(),
             ..Default::default()
         };
         if let Err(error) = read_request(&site, &query, &mut request) {
+            // Anyone can register any site, so a link must not lead there with no click.
+            let is_vouched_for = !origins.is_empty() || !(client.is_dynamic || metadata::is_document(id));
+            if !is_vouched_for
+                && !Url::parse(&request.redirect_uri).is_ok_and(|url| redirects::is_on_this_machine(&url))
+            {
+                return Err(error);
+            }
             return answer(&request, &[("error", &error.oauth), ("error_description", &error.message)]);
         }
 

@@ -68,7 +68,7 @@ impl Auth {
         Ok(registered)
     }
 
-    pub fn fetch_client(&self, id: &str) -> Result<pb::Client> {
+    pub fn fetch_client(&self, tenant: &str, id: &str) -> Result<pb::Client> {
         let refused = |why: &str| {
             Error::invalid(format!("the client's metadata document cannot be used: {why}"))
                 .hint("Tell the client's maker.")
@@ -80,7 +80,12 @@ impl Auth {
             .ok_or_else(|| refused("its URL needs a path, and no fragment, dots or password"))?;
         let request = http::Request::get(url.as_str()).header("accept", "application/json").body(Vec::new());
         let response = blocking(|| {
-            self.fetcher.send(request.map_err(|_| refused("its URL is malformed"))?, MAX_DOCUMENT)
+            self.fetcher.send(
+                crate::fetch::Errand::ClientDocument,
+                tenant,
+                request.map_err(|_| refused("its URL is malformed"))?,
+                MAX_DOCUMENT,
+            )
         })?;
         if response.status() != 200 {
             return Err(refused(&format!("its server answered {}", response.status())));

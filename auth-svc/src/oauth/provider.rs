@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 
 use super::parameters::{Parameters, sha256};
 use super::redirects;
-use crate::fetch::Fetcher;
+use crate::fetch::{Errand, Fetcher};
 use crate::users;
 
 const MAX_ANSWER: u64 = 1 << 20;
@@ -40,9 +40,8 @@ impl AdditionalClaims for OtherClaims {}
 /// Whom the provider vouches for.
 pub struct Person {
     subject: String,
-    name: String,
-    /// Whether the name is enough to be the user who already has it.
-    is_name_proven: bool,
+    /// Or why the provider's word for it is not enough.
+    name: Result<String>,
     groups: Vec<String>,
 }
 
@@ -70,7 +69,7 @@ fn failed(doing: &str, cause: &(dyn std::error::Error + 'static)) -> Error {
 
 impl Trip<'_> {
     fn http(&self) -> impl Fn(http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>> {
-        |request| self.fetcher.send(request, MAX_ANSWER)
+        |request| self.fetcher.send(Errand::Provider, &self.site.tenant, request, MAX_ANSWER)
     }
 
     /// Asked anew each time, so that the provider's keys may rotate.
@@ -129,10 +128,16 @@ impl Trip<'_> {
             .map_err(|error| failed("exchanging its code", &error))?;
         let id_token =
             tokens.id_token().ok_or_else(|| Error::invalid("the sign-in provider sent no ID token"))?;
-        let subject = id_token
-            .claims(&client.id_token_verifier(), &nonce)
-            .map_err(|error| failed("proving who you are", &error))?
-            .subject();
+        let verified = id_token
+            .claims(&client.id_token_verifier().set_other_audience_verifier_fn(|_| true), &nonce)
+            .map_err(|error| failed("proving who you are", &error))?;
+        let subject = verified.subject();
+        if verified.audiences().len() > 1 && verified.authorized_party() != Some(client.client_id()) {
+            return Err(Error::new(
+                Kind::Unauthorized,
+                "the provider's ID token was issued to another client",
+            ));
+        }
 
         // The token is verified by now. Its claims are read again because a tenant chooses their names.
         let payload =
@@ -140,7 +145,8 @@ impl Trip<'_> {
         let mut claims: Value =
             serde_json::from_slice(&payload.unwrap_or_default()).map_err(Error::internal)?;
         let pb::Provider { issuer, name_claim, groups_claim, .. } = self.provider;
-        if (claims[name_claim].is_null() || claims[groups_claim].is_null())
+        let proof = if name_claim == "email" { "email_verified" } else { name_claim };
+        if [name_claim, groups_claim, proof].iter().any(|name| claims[name].is_null())
             && let Ok(request) = client.user_info(tokens.access_token().clone(), Some(subject.clone()))
         {
             let more: UserInfoClaims<OtherClaims, CoreGenderClaim> =
@@ -151,17 +157,22 @@ impl Trip<'_> {
                 claims.as_object_mut().map(|claims| claims.entry(name).or_insert(value.clone()));
             }
         }
-        let named = claims[name_claim].as_str();
+        let unproven = |why: String| {
+            Error::new(Kind::Unauthorized, why).hint("Mend that at the provider, or have an administrator choose another claim with `mdhive sso set --name-claim`.")
+        };
+        let name = match claims[name_claim].as_str() {
+            None => Err(unproven(format!("the provider sent no `{name_claim}` to name you by"))),
+            Some(name) if name_claim == "email" && claims[proof] != true && claims[proof] != "true" => {
+                Err(unproven(format!("the provider does not say that it has verified {name}")))
+            }
+            Some(name) => Ok(name.to_owned()),
+        };
         let groups = claims[groups_claim]
             .as_array()
             .map_or(std::slice::from_ref(&claims[groups_claim]), Vec::as_slice);
         Ok(Person {
             subject: format!("{issuer} {}", subject.as_str()),
-            name: named.unwrap_or(subject).to_owned(),
-            is_name_proven: named.is_some()
-                && (name_claim != "email"
-                    || claims["email_verified"] == true
-                    || claims["email_verified"] == "true"),
+            name,
             groups: groups
                 .iter()
                 .filter_map(Value::as_str)
@@ -174,11 +185,7 @@ impl Trip<'_> {
 }
 
 /// The person's user, who is added if need be. From the second time on it is found by the provider's own id.
-pub fn user_of(
-    tx: &Tx,
-    tenant: &str,
-    Person { subject, name, is_name_proven, groups }: Person,
-) -> Result<String> {
+pub fn user_of(tx: &Tx, tenant: &str, Person { subject, name, groups }: Person) -> Result<String> {
     let known = tx.value::<String>(
         "SELECT name FROM logins WHERE tenant = ?1 AND subject = ?2",
         params![tenant, &subject],
@@ -186,19 +193,17 @@ pub fn user_of(
     let user = match known {
         Some(name) => users::get(tx, tenant, &name)?,
         None => {
+            let name = name?;
             let taken = || {
-                Error::conflict(format!(
-                    "the name {name} belongs to a user whom the provider does not prove you to be"
-                ))
-                .hint("Ask an administrator of your tenant.")
+                Error::conflict(format!("the name {name} belongs to another person at the provider"))
+                    .hint("Ask an administrator of your tenant.")
             };
-            let user = match users::find(tx, tenant, &name, false)?.or(users::find(
-                tx,
-                tenant,
-                &name.to_lowercase(),
-                false,
-            )?) {
-                Some(user) => Some(user).filter(|_| is_name_proven).ok_or_else(taken)?,
+            // Only ASCII case is ignored: other letters, such as the Kelvin sign, lower to someone else's.
+            let alike = users::list(tx, tenant)?
+                .into_iter()
+                .filter(|user| !user.is_group && user.name.eq_ignore_ascii_case(&name));
+            let user = match alike.max_by_key(|user| user.name == name) {
+                Some(user) => user,
                 None => users::add(
                     tx,
                     pb::User { tenant: tenant.to_owned(), name: name.clone(), ..Default::default() },

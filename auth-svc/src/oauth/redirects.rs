@@ -24,7 +24,7 @@ pub fn is_loopback(host: &str) -> bool {
     ["localhost", "127.0.0.1", "[::1]"].contains(&host)
 }
 
-fn is_on_this_machine(url: &Url) -> bool {
+pub fn is_on_this_machine(url: &Url) -> bool {
     matches!(url.scheme(), "http" | "https") && url.host_str().is_some_and(is_loopback)
 }
 

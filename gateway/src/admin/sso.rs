@@ -61,7 +61,7 @@ pub struct SetProvider {
     /// mdhive's id at the provider
     #[arg(long, value_name = "ID")]
     client_id: String,
-    /// mdhive's secret at the provider, if it has one
+    /// mdhive's secret at the provider, if it has one; kept while the issuer and id stay
     #[arg(long = "client-secret-file", value_name = "FILE", value_parser = read_secret)]
     client_secret: Option<String>,
     /// To ask the provider for [default: openid,email,profile]

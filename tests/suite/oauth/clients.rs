@@ -44,6 +44,7 @@ fn a_code_goes_only_to_a_registered_uri_at_an_allowed_origin() {
         assert_eq!((registered.status, &registered.json()["redirect_uris"]), (201, &json!(uris)));
         flow.client = registered.json()["client_id"].as_str().unwrap().to_owned();
         assert_error_page(to(&flow, "https://editor.example:8443/back"), "redirect_uri");
+        assert_error_page(flow.open(&[("redirect_uri", uris[1]), ("code_challenge", "")]), "code_challenge");
         for (allowed, expected) in [
             ("https://Editor.example/", [403, 200, 200]),
             ("myeditor://auth", [200, 403, 200]),

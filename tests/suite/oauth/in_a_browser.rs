@@ -44,11 +44,14 @@ fn both_clients_sign_in_through_a_provider_whose_groups_give_the_grants() {
     let base = &world.http().base;
     put(world.home(), "secret", "the provider's secret\r\n");
     let settings = world.admin(&format!("sso set --issuer http://localhost:{port} --client-id mdhive --client-secret-file secret --public-url {base}"));
+    // Setting it again keeps the secret.
+    world.admin(&format!("sso set --issuer http://localhost:{port} --client-id mdhive"));
     assert!(!world.admin("sso show").to_string().contains("secret"));
     let mut provider =
         Process::start(node("provider.mjs").args([&port, settings["redirect_uri"].as_str().unwrap()]));
     provider.address();
     world.admin("group grant editors --write /");
+    world.admin("user add Member@notes.test");
     for (mut client, revision) in
         [(python(), REVISIONS[1]), (typescript(), REVISIONS[1]), (typescript(), REVISIONS[0])]
     {
@@ -58,10 +61,17 @@ fn both_clients_sign_in_through_a_provider_whose_groups_give_the_grants() {
             TOOLS,
         );
     }
-    let users = json!([{"name": "member@notes.test", "disabled": false, "grants": [], "groups": ["editors", "others"]}]);
+    let stranger = typescript()
+        .args([REVISIONS[0], &format!("{base}/mcp")])
+        .env("PERSON", r#"{"name": "unverified"}"#)
+        .output()
+        .unwrap();
+    assert_mentions(&String::from_utf8_lossy(&stranger.stderr), &["does not say that it has verified"]);
+    let users = json!([{"name": "Member@notes.test", "disabled": false, "grants": [], "groups": ["editors", "others"]}]);
     assert_eq!(world.admin("user list")["users"], users);
     world.admin("sso remove");
     assert_eq!(texts(&world.admin("token list")["tokens"], "state"), ["revoked"; 3]);
+    assert!(!world.admin("user list").to_string().contains("others"));
 }
 
 #[test]

@@ -112,7 +112,7 @@ fn destination(step: &pb::Step, client: &pb::Client) -> Markup {
         div.destination {
             p {
                 "Access goes to "
-                @if !scheme.starts_with("http") { "the app on this device that opens " strong { (scheme) "://" (host) } "." }
+                @if !matches!(scheme, "http" | "https") { "the app on this device that opens " strong { (scheme) "://" (host) } "." }
                 @else if is_local { "a program on this computer, at " strong { (host) } "." }
                 @else { strong { (host) } "." }
             }
