@@ -27,6 +27,8 @@ pub struct Cli {
 pub enum Role {
     /// Call one tool, and print its result as JSON
     Call(Call),
+    /// Write a note as HTML, text, DOCX or Markdown
+    Export(crate::export::Export),
     /// Print the tool reference
     Tools,
     /// Copy a SQLite installation into PostgreSQL, while its servers are stopped

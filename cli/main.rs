@@ -1,6 +1,7 @@
 //! The `mdhive` binary: flags, and wiring the roles together. Only this code names every crate.
 
 mod admin;
+mod export;
 mod flags;
 mod folders;
 mod migrate;
@@ -52,7 +53,7 @@ async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Some(Role::Store(flags)) => Some(flags.listen.observe),
         Some(Role::Auth(flags)) => Some(flags.listen.observe),
         Some(Role::Search(flags) | Role::Graph(flags)) => Some(flags.listen.observe),
-        Some(Role::Call(_) | Role::Tools | Role::Migrate(_)) => None,
+        Some(Role::Call(_) | Role::Export(_) | Role::Tools | Role::Migrate(_)) => None,
     };
     match observe {
         Some(observe) => init_logging(
@@ -72,6 +73,7 @@ async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Some(Role::Search(flags)) => roles::index("Search", flags, mdhive_search::serve).await?,
         Some(Role::Graph(flags)) => roles::index("Graph", flags, mdhive_graph::serve).await?,
         Some(Role::Call(flags)) => code = Trace::continuing(None).scope(call(flags)).await?,
+        Some(Role::Export(flags)) => export::run(flags).await?,
         Some(Role::Migrate(storage)) => migrate::run(&storage)?,
         Some(Role::Tools) => print::out(reference().trim_end()),
     }

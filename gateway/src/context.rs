@@ -49,6 +49,16 @@ impl<'a> Context<'a> {
         self.call.request(message)
     }
 
+    /// Empty if the vault has no such file.
+    pub async fn setting(&self, path: &str) -> Result<String> {
+        let file = self
+            .services
+            .store()
+            .setting(self.request(pb::PathRef { vault: self.vault.id, path: path.to_owned() }))
+            .await?;
+        Ok(mdhive_markdown::decode(&file.get_ref().body).text.into_owned())
+    }
+
     pub fn vault_ref(&self) -> tonic::Request<pb::VaultRef> {
         self.request(pb::VaultRef { vault: self.vault.id })
     }

@@ -100,8 +100,7 @@ pub async fn find(cx: &Context<'_>, raw: &str) -> Result<Option<Daily>> {
         }
         _ => return Ok(None),
     };
-    let saved = cx.services.store().daily_settings(cx.vault_ref()).await?.into_inner().body;
-    let saved = mdhive_markdown::decode(&saved).text;
+    let saved = cx.setting(mdhive_proto::DAILY_NOTES).await?;
     let settings: Value = serde_json::from_str(
         Some(saved.trim_start_matches('\u{feff}').trim()).filter(|json| !json.is_empty()).unwrap_or("{}"),
     )

@@ -34,6 +34,7 @@ pub use limits::LimitOptions;
 pub use mcp::serve_stdio;
 pub use registry::{Toolsets, reference};
 pub use services::Services;
+pub use tools::export::Format;
 
 pub struct Options {
     /// The tenant of callers that need no token.

@@ -71,6 +71,14 @@ pub async fn read(cx: &Context<'_>, raw: &str, revision: i64, may_be_absent: boo
     read(note_path(raw.trim_start_matches(' '))?, may_be_absent).await
 }
 
+/// The path of the note or attachment that `raw` names, whether or not it is there now.
+pub async fn of_any_file(cx: &Context<'_>, raw: &str) -> Result<String> {
+    match refuse_other_file(raw) {
+        Err(_) => VaultPath::new(raw).map(String::from),
+        Ok(()) => Ok(read(cx, raw, 0, true).await?.path),
+    }
+}
+
 /// Any file at exactly this path. One that is missing, or deleted at that revision, has revision 0.
 pub async fn read_exactly(cx: &Context<'_>, path: &str, revision: i64) -> Result<pb::File> {
     let request = pb::ReadRequest {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use mdhive_markdown::resolve::name_key;
+use mdhive_markdown::task::{Task, Tasks};
 use mdhive_markdown::{FileKind, Lines, Note, decode, fold, stem, title};
 use mdhive_proto::pb;
 use serde::{Deserialize, Serialize};
@@ -28,6 +29,7 @@ pub struct File {
     pub tags: Box<[Box<str>]>,
     pub links: Box<[Link]>,
     pub properties: Properties,
+    pub tasks: Box<[Task]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +73,7 @@ impl File {
         file.title = note.title_property().map(kept);
         file.aliases = note.aliases().into_iter().take(MAX_ALIASES).map(kept).collect();
         file.tags = note.distinct_tags().map(|tag| kept(&tag.name)).collect();
+        file.tasks = if file.is_note { Tasks::of_note(&text).into() } else { Box::default() };
         file.properties = Properties::of(&note, &text);
         if !note.links.is_empty() {
             let lines = Lines::of(&text);
@@ -103,6 +106,7 @@ impl File {
         400 + self.path.len()
             + self.links.iter().map(|link| 64 + link.target.len()).sum::<usize>()
             + self.properties.memory()
+            + self.tasks.iter().map(|task| 400 + 3 * task.item.raw.len()).sum::<usize>()
             + 48 * self.tags.len()
             + 128 * self.aliases.len()
     }

@@ -26,6 +26,7 @@ pub struct Graph {
     pub by_path: BTreeMap<Arc<str>, Id>,
     /// Notes only, newest first.
     pub by_time: BTreeMap<(Reverse<i64>, Arc<str>), Id>,
+    pub with_tasks: BTreeMap<Arc<str>, Id>,
     names: HashMap<u64, Name>,
     other_names: HashMap<u64, Vec<Id>>,
     generation: u32,
@@ -123,6 +124,7 @@ impl Graph {
         if file.is_note {
             self.by_time.insert((Reverse(file.modified), file.path.clone()), id);
         }
+        self.with_tasks.extend((!file.tasks.is_empty()).then(|| (file.path.clone(), id)));
         self.memory += file.memory();
     }
 
@@ -143,6 +145,7 @@ impl Graph {
             }
         }
         self.by_time.remove(&(Reverse(file.modified), file.path.clone()));
+        self.with_tasks.remove(&file.path);
         self.memory -= file.memory();
     }
 

@@ -63,7 +63,7 @@ impl GraphIndex {
 
 impl Index for GraphIndex {
     const NAME: &str = "graph";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
     fn open(slot: Slot) -> Result<Self> {
         let mut state = State::default();

@@ -14,6 +14,7 @@ mod query;
 mod report;
 mod service;
 mod suggest;
+mod tasks;
 
 use std::sync::Arc;
 

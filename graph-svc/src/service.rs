@@ -8,7 +8,7 @@ use mdhive_runtime::{Call, Reply, answer, blocking_if};
 use tonic::Request;
 
 use crate::index::{GraphIndex, State};
-use crate::{links, listing, query, report, suggest};
+use crate::{links, listing, query, report, suggest, tasks};
 
 /// Visiting more files than this leaves the async worker.
 const FEW_FILES: usize = 2000;
@@ -138,6 +138,15 @@ impl pb::graph_server::Graph for Service {
                 Ok(report::links(&state.graph, access, &request))
             })
             .await
+        })
+        .await
+    }
+
+    async fn tasks(&self, request: Request<pb::TaskQuery>) -> Reply<pb::TaskList> {
+        answer(request, async |call, query| {
+            let (index, access) = self.0.current(&call, query.vault).await?;
+            let graph = &index.read().graph;
+            Ok(blocking_if(graph.with_tasks.len() > FEW_FILES, || tasks::find(graph, &access, &query)))
         })
         .await
     }

@@ -24,6 +24,7 @@ pub(crate) fn read(note: &mut Note, text: &str, start: usize) {
 
     let mut opaque = inline::merged(opaque);
     let wikilinks = inline::wikilinks(text, start, &opaque);
+    note.opaque.clone_from(&opaque);
     note.fields = crate::field::fields(text, start, &opaque);
     // `[[a]](b)`, and `[[a]]` beside a definition of `[a]`, are wikilinks only.
     let is_wikilink = |link: &Link| {
@@ -157,7 +158,7 @@ impl<'a> Pass<'a> {
 }
 
 /// `$$` on a line of its own, to the next `$$`. CommonMark ends these at a blank line; Obsidian does not.
-fn math_blocks(text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<Range<usize>> {
+pub(crate) fn math_blocks(text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<Range<usize>> {
     let mut fences =
         memchr::memmem::find_iter(&text.as_bytes()[start..], "$$").map(|at| start + at).peekable();
     if fences.peek().is_none() {

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use crate::body;
 use crate::link::{Link, LinkStyle};
 use crate::note::{Block, BlockKind, Note, blank};
-use crate::text::BOM;
+use crate::text::{BOM, range_of};
 
 #[derive(Deserialize)]
 struct Canvas<'a> {
@@ -40,7 +40,7 @@ pub(crate) fn parse(text: &str) -> Note {
         let Some(literal) = card.file.or(card.text).or(card.label).map(RawValue::get) else { continue };
         let Ok(value) = serde_json::from_str::<String>(literal) else { continue };
         // A string is never longer than its JSON spelling, so it fits where that stood.
-        let start = literal.as_ptr() as usize - text.as_ptr() as usize + 1;
+        let start = range_of(text, literal).start + 1;
         let range = start..start + value.len();
         prose.push_str(&blank(&text[prose.len()..start]));
         prose.push_str(&value.replace(['\n', '\r'], " "));
@@ -76,9 +76,8 @@ pub(crate) fn literals(text: &str) -> Vec<(&str, std::ops::Range<usize>)> {
         .unwrap_or_default();
     let literals =
         cards.into_iter().filter_map(|card| card.file.or(card.text).or(card.label)).map(RawValue::get);
-    let start_of = |literal: &str| literal.as_ptr() as usize - text.as_ptr() as usize;
     literals
         .filter(|literal| literal.starts_with('"'))
-        .map(|literal| (literal, start_of(literal)..start_of(literal) + literal.len()))
+        .map(|literal| (literal, range_of(text, literal)))
         .collect()
 }

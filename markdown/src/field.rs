@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::Value as Json;
 
 use crate::inline::covering;
+use crate::text::range_of;
 use crate::yaml::plain_to_json;
 
 const MAX_NAME: usize = 80;
@@ -40,10 +41,7 @@ pub(crate) fn fields(text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<F
 }
 
 fn field_at(text: &str, start: usize, colons: usize) -> Option<Field> {
-    let within = |part: &str| {
-        let at = part.as_ptr() as usize - text.as_ptr() as usize;
-        at..at + part.len()
-    };
+    let within = |part: &str| range_of(text, part);
     // Both ways only so far, which keeps a line full of colons linear.
     let reach = text.ceil_char_boundary(colons.saturating_sub(MAX_NAME).max(start));
     let before = &text[reach..colons];
@@ -59,8 +57,9 @@ fn field_at(text: &str, start: usize, colons: usize) -> Option<Field> {
                 depth == 0
             })?;
             // `(IStream::Read)` and `[IStream::Read](url)` are code, in prose.
-            let is_code =
-                !after.starts_with(' ') && (bracket == b'(' || after[end + 1..].starts_with(['(', ']']));
+            let is_code = after.starts_with(|c: char| c.is_alphabetic() || "_~".contains(c))
+                && lead.contains(char::is_uppercase)
+                && (bracket == b'(' || after[end + 1..].starts_with(['(', ']']));
             (Some(lead).filter(|_| !is_code)?, &after[..end], open..colons + 3 + end)
         }
         None if reach > start => return None,

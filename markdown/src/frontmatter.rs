@@ -103,7 +103,7 @@ fn strings(node: &Node, separator: fn(char) -> bool) -> Vec<&str> {
 }
 
 /// The whole block, and the lines between its fences.
-fn fences(text: &str) -> Option<(Range<usize>, Range<usize>)> {
+pub(crate) fn fences(text: &str) -> Option<(Range<usize>, Range<usize>)> {
     let start = if text.starts_with(BOM) { BOM.len() } else { 0 };
     let is_fence = |line: usize| {
         text[line..].starts_with("---") && text[line + 3..next_line(text, line)].trim().is_empty()

@@ -2,12 +2,16 @@
 //!
 //! [`decode`] turns bytes into text and [`Note::parse`] turns text into headings, blocks, links and
 //! tags, each with its byte range. Parsing never fails: broken input yields a result plus warnings.
-//! [`resolve`] picks the file that a link means. Nothing here does I/O.
+//! [`resolve`] picks the file that a link means. [`task`], [`deck`] and [`drawing`] read and edit those
+//! kinds of content, and [`export`] renders a note. Nothing here does I/O.
 
 mod base;
 mod body;
 mod canvas;
+pub mod deck;
+pub mod drawing;
 pub mod edit;
+pub mod export;
 mod field;
 mod frontmatter;
 mod inline;
@@ -19,6 +23,7 @@ mod random_notes;
 pub mod resolve;
 mod section;
 mod tag;
+pub mod task;
 mod text;
 mod yaml;
 
@@ -27,6 +32,6 @@ pub use frontmatter::Frontmatter;
 pub use kind::{FileKind, file_name, folder, slug, stem, title};
 pub use link::{Link, LinkStyle};
 pub use note::{Block, BlockKind, Heading, Note};
-pub use section::SectionError;
+pub use section::{Purpose, SectionError};
 pub use tag::{Tag, is_tag, tag_and_parents};
 pub use text::{Decoded, Encoding, Lines, decode, excerpt, fold};

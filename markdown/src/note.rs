@@ -56,6 +56,8 @@ pub struct Note {
     pub tags: Vec<Tag>,
     pub fields: Vec<Field>,
     pub warnings: Vec<String>,
+    /// Code, maths and HTML, in which Obsidian's own syntax means nothing.
+    pub(crate) opaque: Vec<Range<usize>>,
     pub(crate) prose: Option<String>,
 }
 
@@ -86,6 +88,8 @@ impl Note {
             );
         }
         body::read(&mut note, text, start);
+        note.links.extend(note.blocks.iter().flat_map(|block| crate::base::embedded_links(text, block)));
+        note.links.sort_by_key(|link| link.range.start);
         note.hide_drawing(text);
         note
     }

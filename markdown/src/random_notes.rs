@@ -174,3 +174,145 @@ fn setting_a_property_and_removing_it_restores_the_bytes_and_any_value_reads_bac
         }
     }
 }
+
+/// A random note with some of these pieces among its own.
+fn with_pieces(random: &mut fastrand::Rng, pieces: &[&str]) -> String {
+    let mut text = note(random);
+    for _ in 0..random.usize(..14) {
+        text += if random.u8(..4) == 0 {
+            BODY[random.usize(..BODY.len())]
+        } else {
+            pieces[random.usize(..pieces.len())]
+        };
+    }
+    if random.u8(..4) == 0 { as_on_windows(&text) } else { text }
+}
+
+#[test]
+fn a_task_s_edit_reads_back_and_leaves_the_other_tasks() {
+    use task::{Board, Key, Surroundings, Tasks};
+    let pieces = [
+        "\n- [ ] a",
+        "\n  - [ ] b",
+        "\n> 1. [ ] 庭",
+        "\n- [x]",
+        "\n\t* [/] c",
+        "\n  - due: 2031-01-02",
+        "\n  - steps:",
+        "\n    - [ ] d",
+        " 📅 2031-01-03",
+        " ⏫",
+        " [due:: 2031-01-04]",
+        "\n",
+    ];
+    let (board, mut random, mut edits) = (Board::parse(""), fastrand::Rng::with_seed(7), 0);
+    let around =
+        Surroundings { board: &board, today: jiff::civil::date(2031, 1, 1), new_ref: &|_| String::new() };
+    for _ in 0..4000 {
+        let text = with_pieces(&mut random, &pieces);
+        let before = Tasks::parse(&text).tasks;
+        let Some((index, task)) = random.choice(before.iter().enumerate()) else { continue };
+        let line = task.item.line;
+        assert_eq!(
+            Some(&*task.item.raw),
+            text.trim_start_matches('\u{feff}').lines().nth(line as usize - 1),
+            "{text:?}"
+        );
+        if task.item.symbol == ' '
+            && let Ok((checked, _)) = task::toggle(&text, line, true, &around)
+        {
+            assert_eq!(task::toggle(&checked, line, false, &around).map(|back| back.0).as_ref(), Ok(&text));
+        }
+        let Ok((edited, _)) = task::set_field(&text, line, "due", "2040-02-03") else { continue };
+        let summary = |task: &task::Task| {
+            (task.item.text.replace(' ', ""), task.get(Key::Due).map(str::to_owned), task.steps.len())
+        };
+        let mut expected: Vec<_> = before.iter().map(summary).collect();
+        expected[index].1 = Some("2040-02-03".to_owned());
+        assert_eq!(
+            Tasks::parse(&edited).tasks.iter().map(summary).collect::<Vec<_>>(),
+            expected,
+            "{text:?} {edited:?}"
+        );
+        edits += 1;
+    }
+    assert!(edits > 2000, "{edits}");
+}
+
+#[test]
+fn a_deck_in_another_order_has_the_same_slides() {
+    let (mut random, mut edits) = (fastrand::Rng::with_seed(8), 0);
+    for _ in 0..4000 {
+        let text = with_pieces(&mut random, &["\n\n---\n\n", "\n***\n", "\n# T\n", "text"]);
+        let deck = deck::Deck::parse(&text);
+        let mut order: Vec<usize> = (0..deck.slides.len()).collect();
+        let with = |order: &[usize]| deck.with(&order.iter().copied().map(Ok).collect::<Vec<_>>());
+        assert_eq!(with(&order).as_ref(), Ok(&text));
+        random.shuffle(&mut order);
+        let Ok(edited) = with(&order) else { continue };
+        assert!(
+            deck::Deck::parse(&edited).slides.iter().eq(order.iter().map(|&index| &deck.slides[index])),
+            "{text:?} {edited:?}"
+        );
+        edits += 1;
+    }
+    assert!(edits > 3000, "{edits}");
+}
+
+#[test]
+fn any_note_exports_with_no_script() {
+    let pieces = [
+        "<script>x</script>",
+        "<img src=a onerror=b>",
+        "[a](javascript:b)",
+        "\n> [!tip] <i",
+        "[^1]",
+        "\n[^1]: n[^1]\n",
+        "\n|a|b|\n|-|-|\n|c|",
+        "\n- [ ] t",
+        "==",
+    ];
+    let mut random = fastrand::Rng::with_seed(9);
+    for round in 0..1500 {
+        let text = with_pieces(&mut random, &pieces);
+        let markdown = export::number_headings(&export::flatten(
+            &text,
+            &Note::parse(FileKind::Markdown, &text),
+            0..text.len(),
+            &[],
+        ));
+        let document = export::Document { title: text.clone(), markdown, images: Vec::new() };
+        let html = document.to_html();
+        let mut tags = html.split('<').map(|rest| rest.split('>').next().unwrap_or(""));
+        assert!(
+            !tags.any(|tag| tag.starts_with("script")
+                || tag.contains(" onerror=\"")
+                || tag.contains("=\"javascript:")),
+            "{html}"
+        );
+        assert!(
+            !document.to_text().contains('\0') && (round % 10 != 0 || document.to_docx().is_ok()),
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
+fn a_list_keeps_its_comments_whatever_its_new_items() {
+    let items =
+        ["- a", "- 'b' # c1", "# c2", "- ", "-\n  k: v", "- [a] # c3", "- |\n  t", "- 1.10", "", "- &x a"];
+    let values = serde_json::json!(["a", "b", 1.1, null, ["a"], {"k": "v"}, "t\n", "new"]);
+    let mut random = fastrand::Rng::with_seed(10);
+    for _ in 0..5000 {
+        let indent = ["\n", "\n  "][random.usize(..2)];
+        let list: String =
+            (0..random.usize(..5)).map(|_| format!("\n{}", items[random.usize(..items.len())])).collect();
+        let text = format!("---\nl:{}{indent}- z\nafter: 1\n---\n", list.replace('\n', indent));
+        let new = (0..random.usize(..5))
+            .map(|_| random.choice(values.as_array().unwrap()).unwrap().clone())
+            .collect();
+        let edited =
+            edit::set_property(&text, "l", &new).unwrap_or_else(|error| panic!("{text:?} {new}: {error}"));
+        assert_eq!(edited.matches('#').count(), text.matches('#').count(), "{text:?} {edited:?}");
+    }
+}

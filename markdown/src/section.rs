@@ -12,6 +12,13 @@ pub enum SectionError {
     Ambiguous(Vec<usize>),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Reading,
+    /// Punctuation counts, or text for `C++` would replace that of `C`.
+    Writing,
+}
+
 /// How closely a heading must match, from strictest to loosest.
 type Spelling = fn(&str) -> String;
 const SPELLINGS: [Spelling; 3] = [str::to_owned, fold, words];
@@ -31,8 +38,8 @@ impl Heading {
 
 impl Note {
     /// The index of the one heading that `name` means: `Log`, `## Log` or a chain such as `Tue#Log`.
-    pub fn heading(&self, text: &str, name: &str) -> Result<usize, SectionError> {
-        let found = self.matching_headings(text, name);
+    pub fn heading(&self, text: &str, name: &str, purpose: Purpose) -> Result<usize, SectionError> {
+        let found = self.matching_headings(text, name, purpose);
         match found[..] {
             [] => Err(SectionError::Missing),
             [index] => Ok(index),
@@ -76,7 +83,7 @@ impl Note {
     pub fn fragment_offset(&self, text: &str, fragment: &str) -> Option<usize> {
         let Some(id) = fragment.strip_prefix('^') else {
             return self
-                .matching_headings(text, fragment)
+                .matching_headings(text, fragment, Purpose::Reading)
                 .first()
                 .map(|&index| self.headings[index].range.start);
         };
@@ -90,12 +97,12 @@ impl Note {
         Some(self.blocks[if alone { index.saturating_sub(1) } else { index }].range.start)
     }
 
-    fn matching_headings(&self, text: &str, name: &str) -> Vec<usize> {
+    fn matching_headings(&self, text: &str, name: &str, purpose: Purpose) -> Vec<usize> {
         let name = name.trim();
         let bare = name.trim_start_matches('#').trim();
         let marks = name.len() - name.trim_start_matches('#').len();
         let chain: Vec<&str> = bare.split('#').map(str::trim).filter(|step| !step.is_empty()).collect();
-        for spelling in SPELLINGS {
+        for &spelling in &SPELLINGS[..if purpose == Purpose::Writing { 2 } else { 3 }] {
             // `C# notes` is a heading before it is a chain.
             for steps in [&[name][..], &[bare], &chain] {
                 let found = self.headings_at(text, steps, spelling);

@@ -112,3 +112,9 @@ pub fn excerpt(text: &str, offset: usize, size: usize) -> String {
     let mark = |cut| if cut { "…" } else { "" };
     format!("{}{}{}", mark(cut_before), text[start..end].trim_start_matches(BOM).trim(), mark(cut_after))
 }
+
+/// Where `part`, which is a slice of `text`, stands in it.
+pub(crate) fn range_of(text: &str, part: &str) -> Range<usize> {
+    let start = part.as_ptr() as usize - text.as_ptr() as usize;
+    start..start + part.len()
+}

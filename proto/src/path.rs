@@ -77,6 +77,9 @@ fn fault(path: &str) -> Option<&'static str> {
         .or_else(|| path.split('/').find_map(of_segment))
 }
 
+pub const DAILY_NOTES: &str = ".obsidian/daily-notes.json";
+pub const BOARD: &str = ".mdnest/board.json";
+
 /// Whether `path` is in a folder of editor settings, which can hold plugin code and secrets.
 pub fn is_setting(path: &str) -> bool {
     [".obsidian", ".mdnest", ".solomd"].iter().any(|folder| is_within(path, folder))

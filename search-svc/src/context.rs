@@ -15,6 +15,7 @@ use crate::query::parse::{Need, Node, Query};
 use crate::query::{Sought, rank};
 use crate::words::{plain_words, split};
 
+const SHORT_PASSAGE: usize = 100;
 const INHERITED_SHARE: f32 = 0.5;
 const FURTHER_PASSAGE_SHARE: f32 = 0.85;
 /// Of the best score. Room left over is not filled with noise.
@@ -71,16 +72,19 @@ pub fn find(view: &View, mut query: Query, request: &pb::ContextRequest) -> Resu
         let is_only_heading = !shown.content.contains('\n')
             && shown.content.starts_with('#')
             && passage + 1 < note.stored.outline.passages.len();
-        // Copies of a text often differ in their heading alone.
-        let words = plain_words(&shown.content);
-        let words = words
-            .strip_prefix(&plain_words(&shown.heading))
-            .filter(|rest| !rest.is_empty())
-            .unwrap_or(&words)
-            .trim();
-        if words.is_empty()
+        // Copies of a long text often differ in their heading alone. A short one may be a fact about its heading.
+        let text = shown
+            .content
+            .split_once('\n')
+            .filter(|_| shown.content.starts_with('#'))
+            .map_or(&*shown.content, |(_, text)| text);
+        let words: Vec<&str> = match text.len() < SHORT_PASSAGE {
+            true => std::iter::once(&*shown.heading).chain(text.split_whitespace()).collect(),
+            false => text.split_whitespace().collect(),
+        };
+        if plain_words(&shown.content).is_empty()
             || (is_only_heading && !shown.heading.is_empty())
-            || !seen.insert(words.to_owned())
+            || !seen.insert(words.join(" "))
         {
             continue;
         }
@@ -120,8 +124,10 @@ fn in_text(note: &Matched, sought: &[(Sought, f32)]) -> Vec<Candidate> {
     let opening = stored.passage_at_offset(first_tag(stored, sought).unwrap_or(0).max(outline.body_start));
     let is_named = passages.is_empty() || !note.between(outline.text_length..u32::MAX).is_empty();
     let after_short = passages.iter().map(|(passage, _)| *passage).chain(is_named.then_some(opening));
-    let after_short: Vec<usize> =
-        after_short.filter(|&passage| stored.range(passage).len() < 100).map(|passage| passage + 1).collect();
+    let after_short: Vec<usize> = after_short
+        .filter(|&passage| stored.range(passage).len() < SHORT_PASSAGE)
+        .map(|passage| passage + 1)
+        .collect();
     let unmatched = after_short
         .into_iter()
         .chain(is_named.then_some(opening))

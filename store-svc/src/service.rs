@@ -1,7 +1,7 @@
 //! The `Store` gRPC service.
 
 use mdhive_markdown::resolve::name_key;
-use mdhive_proto::{Error, Kind, Result, Scope, VaultPath, pb};
+use mdhive_proto::{BOARD, DAILY_NOTES, Error, Kind, Result, Scope, VaultPath, pb};
 use mdhive_runtime::{Call, Reply, answer, blocking, blocking_if};
 use tonic::Request;
 
@@ -209,13 +209,15 @@ impl pb::store_server::Store for Store {
         .await
     }
 
-    async fn daily_settings(&self, request: Request<pb::VaultRef>) -> Reply<pb::File> {
-        const PATH: &str = ".obsidian/daily-notes.json";
-        answer(request, async |call, request| {
-            let Opened { vault, folder, .. } = self.find(&call.caller, request.vault)?;
-            let hosted = || vault.read(|log| Ok(log.body(log.file(PATH)?.revision)?.unwrap_or_default().1));
+    async fn setting(&self, request: Request<pb::PathRef>) -> Reply<pb::File> {
+        answer(request, async |call, pb::PathRef { vault, path }| {
+            if ![DAILY_NOTES, BOARD].contains(&path.as_str()) {
+                return Err(Error::no_note(&path));
+            }
+            let Opened { vault, folder, .. } = self.find(&call.caller, vault)?;
+            let hosted = || vault.read(|log| Ok(log.body(log.file(&path)?.revision)?.unwrap_or_default().1));
             Ok(pb::File {
-                body: folder.map_or_else(hosted, |folder| Ok(folder.setting(PATH).into()))?,
+                body: folder.map_or_else(hosted, |folder| Ok(folder.setting(&path).into()))?,
                 ..pb::File::default()
             })
         })

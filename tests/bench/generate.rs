@@ -51,6 +51,14 @@ pub fn notes(count: usize, seed: u64) -> impl Iterator<Item = (String, String)> 
             }
             text += "\n";
         }
+        for task in (0..4).filter(|_| note % 5 == 0) {
+            text += &format!(
+                "- [{}] {} 📅 2031-0{}-15\n",
+                if task == 0 { 'x' } else { ' ' },
+                name(note + task),
+                1 + task
+            );
+        }
         (format!("{}/{}.md", word(note % 40), name(note)), text)
     })
 }

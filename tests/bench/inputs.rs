@@ -129,6 +129,11 @@ impl Inputs {
             ),
             ("tags", draw(&|_, _, _| Some(json!({})))),
             ("report", draw(&|_, _, _| Some(json!({})))),
+            ("tasks", draw(&|_, _, _| Some(json!({})))),
+            ("slides", draw(&|_, path, _| Some(json!({"path": path})))),
+            ("html", draw(&|_, path, _| Some(json!({"path": path})))),
+            ("docx", draw(&|_, path, _| Some(json!({"path": path})))),
+            ("draw", draw(&new_note)),
         ];
         let megabytes = notes.iter().map(|(_, text)| text.len()).sum::<usize>() as f64 / 1e6;
         Self { notes: notes.len(), megabytes, operations: operations.into() }

@@ -13,7 +13,7 @@ use crate::BINARY;
 use crate::inputs::Inputs;
 use crate::samples::{Samples, timed};
 
-pub const OPERATIONS: [(&str, &str); 17] = [
+pub const OPERATIONS: [(&str, &str); 22] = [
     ("read", "Read a note"),
     ("search", "Search, top 10"),
     ("backlinks", "Backlinks"),
@@ -27,6 +27,11 @@ pub const OPERATIONS: [(&str, &str); 17] = [
     ("grep", "Grep for a rare word"),
     ("query", "Query a property"),
     ("report", "Link report"),
+    ("tasks", "List 50 tasks"),
+    ("slides", "List slides"),
+    ("html", "Export as HTML"),
+    ("docx", "Export as DOCX"),
+    ("draw", "Draw 5 nodes"),
     ("write", "Durable write"),
     ("append", "Durable append"),
     ("move", "Move, rewriting links"),

@@ -232,3 +232,20 @@ fn search_and_fetch_have_the_connector_s_shape() {
         assert_eq!(fetched, json!({"id": "a b/c.md", "title": "a b/c", "url": url, "text": "lantern\n"}));
     });
 }
+
+#[test]
+fn facts_that_differ_only_in_a_sign_or_their_heading_are_not_copies() {
+    let files = [
+        ("a.md", "Balance: -500 $\n"),
+        ("b.md", "Balance: +500 €\n"),
+        ("c.md", "## Cat\nNo peanuts.\n\n## Dog\nNo peanuts.\n"),
+    ];
+    let world = World::start(Wiring::Stdio, &files, &[]);
+    for query in ["balance", "peanuts"] {
+        assert_eq!(
+            texts(&world.call("kb_context", json!({"query": query}))["passages"], "text").len(),
+            2,
+            "{query}"
+        );
+    }
+}

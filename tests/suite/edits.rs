@@ -202,3 +202,45 @@ fn a_tag_is_renamed_with_those_under_it() {
     assert_eq!(world.call("kb_rename_tag", json!({"from": "tea", "to": "drink"}))["replacements"], 2);
     assert_eq!(world.on_disk("a.md"), "---\ntags: [drink, teak] # c\n---\n#drink/green `#tea`\n");
 }
+
+#[test]
+fn an_edit_spares_lookalike_sections_list_comments_and_the_syntax_of_other_files() {
+    let list =
+        "---\nl:\n  - a # why\n  # - off\n  - 1.10\n  - b # last\nf: [1.10, # one\n  x]\n---\n## C\nkeep\n";
+    everywhere(
+        &[
+            ("a.md", list),
+            ("c.canvas", r#"{"nodes": [{"text": "hi"}]}"#),
+            ("b.base", "views:\n  - type: table\n"),
+        ],
+        |world| {
+            world.refused(
+                "NotFound",
+                "kb_append",
+                json!({"path": "a", "section": "C++", "position": "replace", "content": "x"}),
+            );
+            world.call(
+                "kb_set_properties",
+                json!({"path": "a", "set": {"l": ["z", "a", 1.1, "c"], "f": [1.1, "y", "z"]}}),
+            );
+            let expected = "---\nl:\n  - z\n  - a # why\n  # - off\n  - 1.10\n  - c\n  # last\nf: [1.10, # one\n  \"y\", z]\n---\n## C\nkeep\n";
+            assert_eq!(world.on_disk("a.md"), expected);
+            for (path, old, new) in [("c.canvas", "hi", "say \"hi\""), ("b.base", "table", "a: b: [")] {
+                let error = world.refused(
+                    "InvalidArgs",
+                    "kb_edit_page",
+                    json!({"path": path, "old_string": old, "new_string": new}),
+                );
+                assert_mentions(&error, &["no longer be valid"]);
+            }
+        },
+    );
+}
+
+#[test]
+fn a_batch_of_reads_keeps_the_results_that_fit() {
+    let world = World::start(Wiring::Stdio, &[("a.md", &"word ".repeat(16_000))], &[]);
+    let steps = vec![json!({"tool": "kb_get_page", "arguments": {"path": "a"}}); 12];
+    let results = world.call("kb_batch", json!({"steps": steps}))["results"].take();
+    assert!(results[0]["content"].is_string() && results[11]["truncated"] == true);
+}

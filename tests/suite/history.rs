@@ -127,3 +127,53 @@ fn a_folder_is_rolled_back_through_its_server_and_purged_once_the_file_is_gone()
         files_holding(world.home(), "zqmarker").is_empty().then_some(())
     });
 }
+
+#[test]
+fn undo_follows_moves_and_takes_newer_links_back() {
+    everywhere(&[("a.md", "- w"), ("old.md", "[[a]]\n"), ("dot.png", "dot")], |world| {
+        let change = |tool, arguments| world.call(tool, arguments)["change"].clone();
+        let undo = |change: &Value| world.call("kb_restore", json!({"changes": [change]}));
+        let appended = change("kb_append", json!({"path": "a", "content": "- x"}));
+        let moved = change("kb_move", json!({"from": "a", "to": "b"}));
+        let diff = world.call("kb_diff", json!({"change": moved}))["diff"].to_string();
+        assert!(
+            diff.contains("rename to b.md") && diff.contains("+[[b]]") && !diff.contains("- w"),
+            "{diff}"
+        );
+        world.call("kb_append", json!({"path": "b", "content": "- y"}));
+        world.write("new.md", "[[b|it]]");
+        undo(&appended);
+        assert_eq!(world.on_disk("b.md"), "- w\n- y");
+        undo(&moved);
+        assert_eq!(
+            ["a.md", "old.md", "new.md"].map(|path| world.on_disk(path)),
+            ["- w\n- y", "[[a]]\n", "[[a|it]]"]
+        );
+        assert_eq!(world.listed().len(), 3);
+
+        let dry = world.call("kb_move", json!({"from": "dot.png", "to": "spot.png", "dry_run": true}));
+        assert_eq!(dry["diff"], "rename from dot.png\nrename to spot.png\n");
+        world.call("kb_move", json!({"from": "dot.png", "to": "spot.png"}));
+        let revision = history(&**world, "spot.png")[0]["files"][0]["revision"].clone();
+        world.call("kb_restore", json!({"path": "spot.png", "revision": revision}));
+        assert_eq!(world.on_disk("spot.png"), "dot");
+
+        world.write("p.md", "---\na: 1\nb: 2\nc: 3\n---\n");
+        let removed = change("kb_set_properties", json!({"path": "p", "remove": ["a"]}));
+        world.call("kb_set_properties", json!({"path": "p", "set": {"a": 5}}));
+        world.refused("Conflict", "kb_restore", json!({"changes": [removed]}));
+    });
+}
+
+#[test]
+fn a_date_in_the_history_is_a_whole_day_in_the_vault_s_zone() {
+    for zone in ["Pacific/Kiritimati", "Pacific/Pago_Pago"] {
+        let world = World::start(Wiring::Stdio, &[], &["--time-zone", zone]);
+        let path = world.call("kb_append", json!({"path": "@today", "content": "x"}))["path"].take();
+        let day = &path.as_str().unwrap()[..10];
+        assert_eq!(
+            texts(&world.call("kb_history", json!({"since": day, "until": day}))["changes"], "tool"),
+            ["kb_append"]
+        );
+    }
+}

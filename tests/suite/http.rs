@@ -53,8 +53,8 @@ fn a_token_file_gives_scopes_and_is_read_again() {
             ["reader", "finder", "nothing"].map(|token| world.http().with_token(token));
         let offered =
             |client: &Http| client.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len();
-        assert_eq!([&reader, &finder, &nothing].map(offered), [13, 19, 0]);
-        assert_eq!(offered(&world.client("--read /")), 20);
+        assert_eq!([&reader, &finder, &nothing].map(offered), [14, 20, 0]);
+        assert_eq!(offered(&world.client("--read /")), 21);
         let refusal = reader.post(&tool_call("kb_delete_page", json!({"path": "a.md"})));
         assert_eq!((refusal.status, &refusal.json()["error"]["code"]), (403, &json!(-32005)));
         let smuggled = format!("[{},{}]", read(), tool_call("kb_delete_page", json!({"path": "a.md"})));

@@ -8,9 +8,11 @@ use crate::world::*;
 const MARKER: &str = "zqmarker";
 const SCOPES: [&str; 7] =
     ["kb:read", "kb:write", "kb:index", "kb:search", "kb:organize", "kb:link", "kb:admin"];
-const HIDDEN: &str = "---\ntitle: zqmarker otter\naliases: [zqmarker holt, b]\ntags: [zqmarker]\n---\n# otter zqmarker\notter a zqmarker [[a]] [[pub/a|zqmarker]] #otter/zqmarker\n";
-const PUBLIC: [(&str, &str); 2] =
-    [("pub/a.md", "# otter\notter [[b]] [[c]] [[own/b]] #otter\n"), ("pub/far/c.md", "otter a [[a]]\n")];
+const HIDDEN: &str = "---\ntitle: zqmarker otter\naliases: [zqmarker holt, b]\ntags: [zqmarker]\n---\n# otter zqmarker\notter a zqmarker [[a]] [[pub/a|zqmarker]] #otter/zqmarker\n- [ ] otter zqmarker\n";
+const PUBLIC: [(&str, &str); 2] = [
+    ("pub/a.md", "# otter\notter [[b]] [[c]] [[own/b]] #otter\n- [ ] otter\n\n![[own/b]] ![[b#otter]]\n"),
+    ("pub/far/c.md", "otter a [[a]]\n"),
+];
 const PRIVATE: [(&str, &str); 5] = [
     ("own/b.md", HIDDEN),
     ("own/b zqmarker.md", HIDDEN),
@@ -27,6 +29,9 @@ fn values(name: &str, schema: &Value, hidden: &Value) -> Vec<Value> {
     match (name, schema["type"].as_str().unwrap()) {
         _ if schema["enum"].is_array() => schema["enum"].as_array().unwrap().clone(),
         ("vault", _) => vec![json!("notes")],
+        ("steps", _) if schema["items"]["properties"]["text"].is_object() => vec![json!([{"text": "otter"}])],
+        ("nodes", _) => vec![json!([{"id": "b", "text": "otter"}])],
+        ("edges", _) => vec![json!([{"from": "b", "to": "b"}])],
         ("steps", _) => ["kb_get_page", "kb_delete_page"]
             .iter()
             .flat_map(|tool| paths.map(|path| json!([{"tool": tool, "arguments": {"path": path}}])))
@@ -43,15 +48,15 @@ fn values(name: &str, schema: &Value, hidden: &Value) -> Vec<Value> {
         .map(|(property, op, value)| json!([{"property": property, "op": op, "value": value}]))
         .to_vec(),
         ("select", _) => vec![json!(["title", "file.links", "file.backlinks", "file.tags"])],
-        ("tags", _) => vec![json!(["otter"])],
+        ("tags" | "slides" | "dependsOn" | "blockedBy" | "relatedTo", _) => vec![json!(["otter"])],
         ("max_tokens", _) => vec![500.into()],
         ("set", _) => vec![json!({"title": "otter"})],
         ("remove", _) => vec![json!(["title"])],
-        ("path" | "folder" | "from" | "id", _) => paths.map(Value::from).to_vec(),
+        ("path" | "note" | "folder" | "from" | "id", _) => paths.map(Value::from).to_vec(),
         (_, "string") if name.contains("revision") => vec![hidden["revision"].clone()],
         (_, "string") => paths.iter().chain(&words).map(|&text| text.into()).collect(),
         (_, "boolean") => vec![true.into()],
-        (_, "integer") => vec![1.into()],
+        (_, "integer" | "number") => vec![1.into()],
         (_, kind) => panic!("say what to try for `{name}`, which is of type {kind}"),
     }
 }

@@ -164,3 +164,36 @@ fn a_move_whose_files_cannot_all_be_written_changes_none() {
     assert!(world.tree() == before && !world.root().join("d".repeat(9)).exists());
     assert_eq!(world.call("kb_move", json!({"from": "Pond.md", "to": "Lake.md"}))["links_updated"], 40);
 }
+
+#[test]
+fn a_merge_that_would_change_what_a_link_means_is_refused() {
+    let files = [
+        ("b.md", "# Log\n[^1]: own\n"),
+        ("a.md", "# Log\n"),
+        ("s.md", "[[a#Log]]"),
+        ("f.md", "x[^1]\n\n[^1]: other\n"),
+        ("c.md", "---\nver: 3.10 # why\n---\n# Log\n"),
+    ];
+    everywhere(&files, |world| {
+        let into_b = |from| json!({"from": from, "to": "b", "merge": true});
+        assert_mentions(&world.refused("Conflict", "kb_move", into_b("a")), &["s.md", "#Log"]);
+        assert_mentions(&world.refused("InvalidArgs", "kb_move", into_b("f")), &["[^1]"]);
+        world.refused("InvalidArgs", "kb_move", json!({"from": "a", "to": "Plan [draft]"}));
+        world.call("kb_move", into_b("c"));
+        assert_mentions(&world.on_disk("b.md"), &["ver: 3.10 # why"]);
+    });
+}
+
+#[test]
+fn bases_follow_a_note_and_a_folder() {
+    let base = |folder: &str| {
+        format!("filters:\n  or:\n    - file.inFolder(\"{folder}/x\")\n    - file.inFolder(\"dd\")\n")
+    };
+    let block =
+        |name: &str| format!("```base\nfilters: kind == link(\"{name}\")\n```\n```\nlink(\"Books\")\n```\n");
+    everywhere(&[("d/Books.md", ""), ("all.base", &base("d")), ("n.md", &block("Books"))], |world| {
+        rename(&**world, "d/Books", "d/Shelf");
+        rename(&**world, "d", "e");
+        assert_eq!([world.on_disk("n.md"), world.on_disk("all.base")], [block("Shelf"), base("e")]);
+    });
+}

@@ -138,7 +138,7 @@ fn calls_under_way_are_answered_when_the_input_ends() {
 #[test]
 fn a_read_only_server_offers_and_takes_no_write() {
     let world = World::start(Wiring::Stdio, &[("a.md", "a")], &["--read-only"]);
-    assert_eq!(world.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 20);
+    assert_eq!(world.rpc("tools/list", json!({}))["result"]["tools"].as_array().unwrap().len(), 21);
     assert_mentions(
         &world.refused("ScopesDenied", "kb_delete_page", json!({"path": "a.md"})),
         &["read-only"],

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_mdhive");
 
-pub const DEFAULT_TOOLS: usize = 29;
+pub const DEFAULT_TOOLS: usize = 30;
 
 pub struct World {
     deployment: Deployment,

@@ -3,25 +3,47 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use mdhive_markdown::decode;
+use mdhive_markdown::{FileKind, decode};
 
 /// Past this the diff is still right, only not the shortest.
 const PATIENCE: Duration = Duration::from_millis(500);
 
-/// `None` is no file. The result is empty when nothing differs.
-pub fn unified(path: &str, before: Option<&Bytes>, after: Option<&Bytes>) -> String {
+/// Each side is a path and its bytes, or `None` for no file. The result is empty when nothing differs.
+pub fn unified((from, before): (&str, Option<&Bytes>), (path, after): (&str, Option<&Bytes>)) -> String {
+    let moved = if from == path { String::new() } else { format!("rename from {from}\nrename to {path}\n") };
     if before == after {
-        return String::new();
+        return moved;
     }
-    let name =
-        |side: &str, body: Option<&Bytes>| body.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"));
+    if !FileKind::of(path).is_text() {
+        return format!("{moved}Binary file {path} differs\n");
+    }
+    let name = |side: &str, path: &str, body: Option<&Bytes>| {
+        body.map_or("/dev/null".to_owned(), |_| format!("{side}/{path}"))
+    };
     let [old, new] = [before, after].map(|body| decode(body.map_or(&[], |body| &body[..])).text);
     let diff = similar::TextDiff::configure().timeout(PATIENCE).diff_lines(&*old, &*new);
-    format!("--- {}\n+++ {}\n{}", name("a", before), name("b", after), diff.unified_diff())
+    format!("{moved}--- {}\n+++ {}\n{}", name("a", from, before), name("b", path, after), diff.unified_diff())
 }
 
 /// `current` with the change from `after` back to `before`. `None` if later edits touched the same lines.
 pub fn undo(before: &str, after: &str, current: &str) -> Option<String> {
+    // A line that was added to a last line without an end has not changed that line.
+    let end = if current.contains("\r\n") { "\r\n" } else { "\n" };
+    let is_open = |text: &str| !text.is_empty() && !text.ends_with('\n');
+    let [ended_before, ended_after, ended] =
+        [before, after, current].map(|text| [text, if is_open(text) { end } else { "" }].concat());
+    let merged = undo_lines(&ended_before, &ended_after, &ended)?;
+    let stays_open = is_open(
+        if is_open(current) == is_open(after) && ended.lines().last() == ended_after.lines().last() {
+            before
+        } else {
+            current
+        },
+    );
+    Some(merged.strip_suffix(end).filter(|_| stays_open).unwrap_or(&merged).to_owned())
+}
+
+fn undo_lines(before: &str, after: &str, current: &str) -> Option<String> {
     let base: Vec<&str> = after.split_inclusive('\n').collect();
     let mut hunks = Vec::new();
     for side in [before, current] {
@@ -37,10 +59,6 @@ pub fn undo(before: &str, after: &str, current: &str) -> Option<String> {
     let (mut merged, mut done) = (String::new(), 0);
     for (start, end, text) in hunks {
         merged += &base.get(done..start)?.concat();
-        // A last line without its end must not be joined to the next.
-        if !text.is_empty() && !merged.is_empty() && !merged.ends_with('\n') {
-            return None;
-        }
         merged += &text;
         done = end;
     }

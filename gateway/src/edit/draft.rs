@@ -1,6 +1,6 @@
 //! The files that an edit has read, and what it means them to become.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
@@ -11,7 +11,7 @@ use mdhive_runtime::{blocking, blocking_if};
 
 use super::diff;
 use crate::context::Context;
-use crate::paths;
+use crate::{daily, paths};
 
 /// Ends the revision of a read that did not show the whole note.
 pub const PARTIAL: &str = ".part";
@@ -93,6 +93,7 @@ impl Drafted {
         let text = self.text()?;
         let (edited, report) = blocking_if(text.len() > SMALL_NOTE, || edit(text)).map_err(|cause| {
             let hint = match cause {
+                EditError::Refused(_, hint) => hint,
                 EditError::Matches(0) => "Read the note again, and copy the text exactly.",
                 EditError::Matches(_) => "Add some of the text around it, or pass `replace_all`.",
                 EditError::BreaksFrontmatter(_) => "Quote the value, or use kb_set_properties.",
@@ -152,6 +153,10 @@ impl<'a> Draft<'a> {
         self.expected = revision.filter(|revision| !revision.is_empty());
     }
 
+    pub fn is_guarded(&self) -> bool {
+        self.expected.is_some()
+    }
+
     /// For an edit that replaces the whole text.
     pub fn refuse_partial_guard(&self) -> Result<()> {
         if !self.expected.as_ref().is_some_and(|expected| expected.trim().ends_with(PARTIAL)) {
@@ -180,6 +185,32 @@ impl<'a> Draft<'a> {
     pub async fn existing_or_new(&mut self, path: &str) -> Result<&mut Drafted> {
         let file = paths::read(self.cx, path, 0, true).await?;
         self.add(file)
+    }
+
+    /// A new daily note starts as its template, and any other as nothing.
+    pub async fn existing_or_begun(&mut self, path: &str) -> Result<&mut Drafted> {
+        let cx = self.cx;
+        let note = self.existing_or_new(path).await?;
+        if !note.exists() {
+            paths::refuse_other_file(path)?;
+            note.set(if let Some(day) = daily::find(cx, path).await? {
+                day.first_text(cx).await?
+            } else {
+                String::new()
+            });
+        }
+        Ok(note)
+    }
+
+    /// Refuses a path that is taken.
+    pub async fn new_note(&mut self, path: &str) -> Result<&mut Drafted> {
+        let note = self.existing_or_new(path).await?;
+        if note.exists() {
+            return Err(note
+                .conflict(format!("{} already exists", note.path()))
+                .hint("Choose another path."));
+        }
+        paths::refuse_other_file(path).and_then(|()| note.markdown())
     }
 
     /// Any file at exactly this path, an attachment too.
@@ -256,13 +287,17 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn diff(&self) -> String {
+        let origins: HashSet<&str> =
+            self.written().filter(|file| file.exists()).map(|file| &*file.origin).collect();
         let of = |file: &Drafted| {
+            let before = &self.get(&file.origin).unwrap_or(file).before;
             diff::unified(
-                file.path(),
-                (file.before.revision != 0).then_some(&file.before.body),
-                file.after.as_ref(),
+                (&before.path, (before.revision != 0).then_some(&before.body)),
+                (file.path(), file.after.as_ref()),
             )
         };
-        blocking(|| self.written().map(of).collect())
+        blocking(|| {
+            self.written().filter(|file| file.exists() || !origins.contains(file.path())).map(of).collect()
+        })
     }
 }

@@ -37,7 +37,7 @@ pub enum Returns {
 pub trait Edit: DeserializeOwned + JsonSchema + Send + Sync + 'static {
     const ABOUT: About;
     const RETURNS: Returns;
-    /// Kept with an idempotency key, so it holds no note text.
+    /// Kept with an idempotency key, so it holds no more of a note than a task or a name.
     type Outcome: Serialize + JsonSchema;
 
     /// Edits with the same path take turns. It is empty for those of many notes.

@@ -187,10 +187,15 @@ impl Gateway {
         })
     }
 
-    /// Runs one tool for whoever started the process, with no deadline to speak of.
-    pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<Value> {
+    /// For whoever started the process, with no deadline to speak of.
+    pub(crate) async fn local_call(&self) -> Result<(Arc<Identity>, Call)> {
         let identity = self.identities.local(Scope::EVERY).await?;
         let call = identity.call("mdhive call").with_timeout(Duration::from_secs(24 * 3600));
+        Ok((identity, call))
+    }
+
+    pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<Value> {
+        let (identity, call) = self.local_call().await?;
         let answer =
             self.call_tool(&identity, call, self.tool(name)?, arguments, Consent::Unavailable).await?;
         let mut result: Value = serde_json::from_str(&answer.json).map_err(Error::internal)?;

@@ -11,12 +11,28 @@ pub enum Toolset {
     Inbox,
     Upkeep,
     Chatgpt,
+    Tasks,
+    /// `kb_list_tasks`, the one tool of `tasks` that is offered by default.
+    TaskList,
+    Slides,
+    Drawings,
 }
 
 impl Toolset {
-    const ALL: [Self; 7] =
-        [Self::Core, Self::Edit, Self::History, Self::Context, Self::Inbox, Self::Upkeep, Self::Chatgpt];
-    const DEFAULT: [Self; 4] = [Self::Core, Self::Edit, Self::History, Self::Context];
+    const ALL: [Self; 11] = [
+        Self::Core,
+        Self::Edit,
+        Self::History,
+        Self::Context,
+        Self::Inbox,
+        Self::Upkeep,
+        Self::Chatgpt,
+        Self::Tasks,
+        Self::TaskList,
+        Self::Slides,
+        Self::Drawings,
+    ];
+    const DEFAULT: [Self; 5] = [Self::Core, Self::Edit, Self::History, Self::Context, Self::TaskList];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -27,6 +43,9 @@ impl Toolset {
             Self::Inbox => "inbox",
             Self::Upkeep => "upkeep",
             Self::Chatgpt => "chatgpt",
+            Self::Tasks | Self::TaskList => "tasks",
+            Self::Slides => "slides",
+            Self::Drawings => "drawings",
         }
     }
 }
@@ -50,17 +69,17 @@ impl FromStr for Toolsets {
     fn from_str(list: &str) -> Result<Self, String> {
         let mut chosen = Vec::new();
         for name in list.split(',').map(|name| name.trim().to_lowercase()) {
-            match Toolset::ALL.into_iter().find(|toolset| toolset.name() == name) {
-                Some(toolset) => chosen.push(toolset),
-                None if name == "all" => chosen.extend(Toolset::ALL),
-                None if name == "default" => chosen.extend(Toolset::DEFAULT),
-                None => {
-                    return Err(format!(
-                        "the toolsets are default, all, {}",
-                        Toolset::ALL.map(Toolset::name).join(", ")
-                    ));
-                }
+            let named = |toolset: &Toolset| {
+                name == toolset.name()
+                    || name == "all"
+                    || (name == "default" && Toolset::DEFAULT.contains(toolset))
+            };
+            if !Toolset::ALL.iter().any(named) {
+                let mut names = Toolset::ALL.map(Toolset::name).to_vec();
+                names.dedup();
+                return Err(format!("the toolsets are default, all, {}", names.join(", ")));
             }
+            chosen.extend(Toolset::ALL.into_iter().filter(named));
         }
         Ok(Self(chosen))
     }

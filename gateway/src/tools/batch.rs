@@ -127,7 +127,7 @@ async fn run(cx: &Context<'_>, mut arguments: Arguments) -> Result<String> {
         results.push(read(index).await?);
     }
     let Some(last_write) = tools.iter().rposition(|tool| tool.writes()) else {
-        return Ok(json!({"results": results}).to_string());
+        return Ok(reply_with(json!({}), results));
     };
     let is_dry_run = arguments.get("dry_run") == Some(&Value::Bool(true));
     arguments["steps"] = json!(steps);
@@ -144,6 +144,10 @@ async fn run(cx: &Context<'_>, mut arguments: Arguments) -> Result<String> {
             None => whole["results"][index].take(),
         });
     }
+    Ok(reply_with(whole, results))
+}
+
+fn reply_with(mut whole: Value, mut results: Vec<Value>) -> String {
     let mut room = crate::reply::LARGEST.saturating_sub(crate::reply::cost(&whole));
     for result in &mut results {
         match room.checked_sub(crate::reply::cost(result)) {
@@ -154,7 +158,7 @@ async fn run(cx: &Context<'_>, mut arguments: Arguments) -> Result<String> {
         }
     }
     whole["results"] = results.into();
-    Ok(whole.to_string())
+    whole.to_string()
 }
 
 fn check(cx: &Context<'_>, step: &mut Step) -> Result<&'static Declared> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use mdhive_markdown::{Lines, Note, SectionError};
+use mdhive_markdown::{Lines, Note, Purpose, SectionError};
 use mdhive_proto::{Error, Result, Scope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -84,9 +84,10 @@ impl GetPage {
                     Error::invalid("`section` and `lines` cannot go together").hint("Give one of them.")
                 );
             }
-            (_, Some(name), _) => document
-                .note
-                .section(&document.text, find_heading(&file.path, &document.text, &document.note, &name)?),
+            (_, Some(name), _) => document.note.section(
+                &document.text,
+                find_heading(&file.path, &document.text, &document.note, &name, Purpose::Reading)?,
+            ),
             (_, _, Some(lines)) => line_range(&document, &lines)?,
             _ => 0..document.text.len(),
         };
@@ -98,8 +99,8 @@ impl GetPage {
     }
 }
 
-pub fn find_heading(path: &str, text: &str, note: &Note, name: &str) -> Result<usize> {
-    note.heading(text, name).map_err(|error| match error {
+pub fn find_heading(path: &str, text: &str, note: &Note, name: &str, purpose: Purpose) -> Result<usize> {
+    note.heading(text, name, purpose).map_err(|error| match error {
         SectionError::Missing => Error::not_found(format!("{path} has no heading {name:?}"))
             .at(path)
             .hint("It has no headings.")

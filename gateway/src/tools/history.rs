@@ -1,6 +1,9 @@
 //! What changed, and the differences that it made.
 
+use std::collections::{HashMap, HashSet};
+
 use bytes::Bytes;
+use jiff::civil;
 use mdhive_proto::{Error, Result, Revision, Scope, VaultPath, pb};
 use mdhive_runtime::blocking;
 use schemars::JsonSchema;
@@ -49,6 +52,17 @@ pub async fn one_change(cx: &Context<'_>, number: i64) -> Result<pb::Change> {
     found.ok_or_else(|| {
         Error::not_found(format!("the history has no change {number}")).hint("kb_history lists them.")
     })
+}
+
+/// Each file that a change moved, as it left its old path and as it came to its new one.
+pub fn moves_in(change: &pb::Change) -> Vec<(&pb::Touched, &pb::Touched)> {
+    let left: HashMap<i64, &pb::Touched> = change.files.iter().map(|file| (file.previous, file)).collect();
+    change
+        .files
+        .iter()
+        .filter(|file| file.origin != 0)
+        .filter_map(|file| Some((*left.get(&file.origin)?, file)))
+        .collect()
 }
 
 /// A file's bytes at a revision; `None` for revision 0 and for a deletion.
@@ -116,16 +130,22 @@ impl Tool for History {
     type Output = Changes;
 
     async fn run(self, cx: &Context<'_>) -> Result<Changes> {
-        let time = |text: &Option<String>, absent| {
-            text.as_deref().map_or(Ok(absent), |text| parse_time(text, |span| -span))
+        // A date is a whole day where the vault's days are counted.
+        let time = |text: &str, of_day| match text.parse::<civil::Date>() {
+            Ok(date) if text.len() == 10 => date
+                .to_datetime(of_day)
+                .to_zoned_datetime(cx.gateway.time_zone.clone())
+                .map(|time| time.timestamp().as_millisecond())
+                .map_err(|error| Error::invalid(error.to_string())),
+            _ => parse_time(text, |span| -span),
         };
         let (limit, raw) = (self.limit.unwrap_or(20), self.path.unwrap_or_default());
         let raw = daily::find(cx, &raw).await?.map_or(raw, |day| day.path);
         let mut query = pb::HistoryQuery {
             path: VaultPath::folder(&raw)?,
             author: self.author.map(|author| if author == OUTSIDE { String::new() } else { author }),
-            since: time(&self.since, 0)?,
-            until: time(&self.until, i64::MAX)?,
+            since: self.since.as_deref().map_or(Ok(0), |text| time(text, civil::Time::MIN))?,
+            until: self.until.as_deref().map_or(Ok(i64::MAX), |text| time(text, civil::Time::MAX))?,
             before: reply::read_cursor(self.cursor.as_deref())?.unwrap_or(i64::MAX),
             limit: limit + 1,
             files_each: 50,
@@ -219,15 +239,26 @@ impl Tool for Diff {
             text.as_deref().map(|text| parse_revision(text).map(|revision| revision.0)).transpose()
         };
         let (from, to) = (revision(&self.from)?, revision(&self.to)?);
-        let path =
-            if let Some(raw) = &self.path { Some(paths::read(cx, raw, 0, true).await?.path) } else { None };
-        let pairs: Vec<(String, i64, i64)> = match (self.change, path) {
+        let path = if let Some(raw) = &self.path { Some(paths::of_any_file(cx, raw).await?) } else { None };
+        // Each file's older and newer path and revision.
+        let pairs: Vec<[(String, i64); 2]> = match (self.change, path) {
             (Some(number), path) if from.or(to).is_none() => {
-                let files =
-                    one_change(cx, number).await?.files.into_iter().filter(|file| {
-                        !file.is_folder && path.as_ref().is_none_or(|path| *path == file.path)
-                    });
-                files.map(|file| (file.path, file.previous, file.revision)).collect()
+                let change = one_change(cx, number).await?;
+                let moves = moves_in(&change);
+                let sources: HashMap<&str, &pb::Touched> =
+                    moves.iter().map(|(from, to)| (&*to.path, *from)).collect();
+                let left: HashSet<&str> = moves.iter().map(|(from, _)| &*from.path).collect();
+                let is_shown = |file: &&pb::Touched| {
+                    !file.is_folder
+                        && path
+                            .as_ref()
+                            .map_or(!(file.deleted && left.contains(&*file.path)), |path| *path == file.path)
+                };
+                let pair = |file: &pb::Touched| {
+                    let source = sources.get(&*file.path).copied().unwrap_or(file);
+                    [(source.path.clone(), source.previous), (file.path.clone(), file.revision)]
+                };
+                change.files.iter().filter(is_shown).map(pair).collect()
             }
             (None, Some(path)) => {
                 let limit = if to.is_some() { u32::MAX } else { 1 };
@@ -245,11 +276,8 @@ impl Tool for Diff {
                         .at(&path)
                         .hint("kb_history lists them.")
                 })?;
-                vec![(
-                    path,
-                    from.unwrap_or(if newer.origin == 0 { newer.previous } else { newer.origin }),
-                    newer.revision,
-                )]
+                let older = from.unwrap_or(if newer.origin == 0 { newer.previous } else { newer.origin });
+                vec![[(path.clone(), older), (path, newer.revision)]]
             }
             _ => {
                 return Err(Error::invalid(
@@ -258,16 +286,12 @@ impl Tool for Diff {
             }
         };
         let mut whole = String::new();
-        for (path, older, newer) in pairs {
+        for [(from, older), (path, newer)] in pairs {
             if whole.len() > reply::LARGEST {
                 break;
             }
-            if !mdhive_markdown::FileKind::of(&path).is_text() {
-                whole += &format!("Binary file {path} differs\n");
-                continue;
-            }
-            let (older, newer) = (body_at(cx, &path, older).await?, body_at(cx, &path, newer).await?);
-            whole += &blocking(|| diff::unified(&path, older.as_ref(), newer.as_ref()));
+            let (older, newer) = (body_at(cx, &from, older).await?, body_at(cx, &path, newer).await?);
+            whole += &blocking(|| diff::unified((&from, older.as_ref()), (&path, newer.as_ref())));
         }
         let diff = reply::fit_text(&whole, reply::LARGEST).to_owned();
         Ok(Shown { truncated: diff.len() < whole.len(), diff })

@@ -5,7 +5,9 @@ mod backlinks;
 mod batch;
 mod connector;
 pub mod document;
+mod drawings;
 mod expand;
+pub mod export;
 mod folders;
 mod get_page;
 mod graph;
@@ -21,10 +23,13 @@ mod query;
 mod relink;
 pub mod restore;
 mod search;
+mod slides;
 mod small_edits;
 mod status;
 mod surveys;
 mod tags;
+mod tasks;
+mod undo;
 mod write;
 
 use std::sync::LazyLock;
@@ -71,6 +76,28 @@ pub static ALL: LazyLock<Vec<Declared>> = LazyLock::new(|| {
         declare::<folders::CreateFolder>(),
         declare::<folders::DeleteFolder>(),
         Declared::tool::<attachments::GetAttachment>(),
+        Declared::tool::<export::Export>(),
+        Declared::tool::<tasks::list::ListTasks>(),
+        Declared::tool::<tasks::list::SearchTasks>(),
+        declare::<tasks::edit::CreateTask>(),
+        declare::<tasks::edit::EditTask>(),
+        declare::<tasks::edit::MoveTask>(),
+        declare::<tasks::edit::SetTaskField>(),
+        declare::<tasks::edit::ToggleTask>(),
+        declare::<tasks::edit::DeleteTask>(),
+        declare::<slides::CreateDeck>(),
+        Declared::tool::<slides::ListSlides>(),
+        Declared::tool::<slides::ReadSlide>(),
+        declare::<slides::AddSlide>(),
+        declare::<slides::EditSlide>(),
+        declare::<slides::DeleteSlide>(),
+        declare::<slides::MoveSlide>(),
+        declare::<drawings::CreateDrawing>(),
+        declare::<drawings::Draw>(),
+        Declared::tool::<drawings::ReadDrawing>(),
+        declare::<drawings::EditNode>(),
+        declare::<drawings::EditEdge>(),
+        declare::<drawings::DeleteElement>(),
         Declared::tool::<connector::Search>(),
         Declared::tool::<connector::Fetch>(),
     ]

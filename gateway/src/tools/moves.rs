@@ -1,14 +1,13 @@
 //! Moves a note, an attachment or a folder, or merges two notes.
 
-use mdhive_markdown::{FileKind, Note, edit};
+use mdhive_markdown::{FileKind, edit};
 use mdhive_proto::{Error, Result, Scope, VaultPath, is_within};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::folders::contents;
-use super::relink::{Moves, NotUpdated, relink};
-use crate::edit::{Draft, Drafted, Edit, Returns};
+use super::relink::{Moves, NotUpdated, relink, rename_in_bases};
+use crate::edit::{Draft, Edit, Returns};
 use crate::registry::{About, Effect, Toolset};
 use crate::{paths, reply};
 
@@ -60,7 +59,10 @@ impl Edit for Move {
                 return Err(if self.merge { Error::no_note(to) } else { taken });
             }
         }
-        let (links_updated, mut not_updated) = relink(draft, &moves).await?;
+        let (mut links_updated, mut not_updated) = relink(draft, &moves).await?;
+        if !moves.contains_key(&from) {
+            links_updated += rename_in_bases(draft, &from, &to, &mut not_updated).await?;
+        }
         for (from, to) in &moves {
             let source = draft.file(from).await?;
             let body = source.body();
@@ -69,7 +71,7 @@ impl Edit for Move {
             source.put(None);
             let target = draft.file(to).await?;
             if let Some(text) = merged {
-                merge_into(target.markdown()?, &text)?;
+                target.markdown()?.edit(|own| Ok((edit::merge(own, &text)?, ())))?;
             } else {
                 target.put(body);
                 target.origin = origin;
@@ -135,46 +137,4 @@ impl Move {
         let moves = files.iter().map(|path| (path.clone(), renamed(path))).collect();
         Ok((given, to, moves))
     }
-}
-
-/// Lists are joined. Where both notes have another value, nothing is dropped silently.
-fn merge_into(target: &mut Drafted, text: &str) -> Result<()> {
-    let (source, own) =
-        (Note::parse(FileKind::Markdown, text), Note::parse(FileKind::Markdown, target.text()?));
-    let properties =
-        |note: &Note| note.frontmatter.as_ref().map(|frontmatter| frontmatter.to_json()).unwrap_or_default();
-    let is_broken = source.frontmatter.as_ref().is_some_and(|frontmatter| frontmatter.error.is_some());
-    let (own, mut set, mut differing) = (properties(&own), Vec::new(), Vec::new());
-    for (name, value) in properties(&source) {
-        match (own.iter().find(|(other, _)| other.eq_ignore_ascii_case(&name)).map(|(_, own)| own), value) {
-            (None | Some(Value::Null), value) => set.push((name, value)),
-            (Some(Value::Array(own)), Value::Array(more)) => set.push((
-                name,
-                own.iter().chain(more.iter().filter(|item| !own.contains(item))).cloned().collect(),
-            )),
-            (Some(own), value) if *own == value || value.is_null() => {}
-            (_, value) => differing.push(format!("{name}: {value}\n")),
-        }
-    }
-    let body = if is_broken {
-        text.trim_start_matches('\u{feff}')
-    } else {
-        &text[edit::body_start(text, &source)..]
-    };
-    let kept =
-        if differing.is_empty() { String::new() } else { format!("```yaml\n{}```\n\n", differing.concat()) };
-    target.edit(|own| {
-        let own = set
-            .iter()
-            .try_fold(own.to_owned(), |own, (name, value)| edit::set_property(&own, name, value))?;
-        let gap = if own.is_empty() { "" } else { "\n" };
-        edit::append(
-            &own,
-            &Note::parse(FileKind::Markdown, &own),
-            None,
-            edit::Position::End,
-            &format!("{gap}{kept}{body}"),
-        )
-    })?;
-    Ok(())
 }

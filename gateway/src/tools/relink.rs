@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use mdhive_markdown::edit::{retarget, spellings};
+use mdhive_markdown::edit::{rename_folder, retarget, spellings};
 use mdhive_markdown::resolve::{Target, name_key};
 use mdhive_markdown::{FileKind, Lines, decode};
 use mdhive_proto::{Error, Result, pb};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::folders::contents;
 use crate::edit::{Draft, parse_note};
 
 #[derive(Serialize, JsonSchema)]
@@ -94,6 +95,10 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
     draft.fetch(sources.iter().copied().cloned().collect()).await?;
     let cx = draft.cx;
     let access = cx.call.caller.access(&cx.call.caller.tenant, cx.vault.id)?;
+    // A file that is there already is being merged into, and its own headings and blocks come first.
+    let merged = moves.values().find_map(|to| Some((to, draft.get(to)?.body()?)));
+    let merged = merged.as_ref().map(|(to, body)| (*to, decode(body).text));
+    let merged = merged.as_ref().map(|(to, text)| (*to, text, parse_note(FileKind::of(to), text)));
     let (mut updated, mut not_updated) = (0, Vec::new());
     for source in sources {
         let file = draft.file(source).await?;
@@ -101,6 +106,27 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
         let (kind, text, now_at) =
             (FileKind::of(source), decode(&body).text, moves.get(source).unwrap_or(source));
         let note = parse_note(kind, &text);
+        if let Some((into, own_text, own)) = &merged {
+            let is_moved = |target: &str| {
+                if target.is_empty() {
+                    now_at != source
+                } else {
+                    before.resolve(target, source).is_some_and(|was| moves.contains_key(was))
+                }
+            };
+            let mut fragments = note
+                .links
+                .iter()
+                .filter(|link| is_moved(&link.target))
+                .filter_map(|link| link.fragment.as_deref());
+            if let Some(fragment) =
+                fragments.find(|fragment| own.fragment_offset(own_text, fragment).is_some())
+            {
+                return Err(Error::conflict(format!("{source} links to #{fragment}, which {into} has too"))
+                    .at(into)
+                    .hint("Rename it in one of the two notes first."));
+            }
+        }
         let mut targets = Vec::new();
         for (index, link) in note.links.iter().enumerate().filter(|(_, link)| {
             !link.target.is_empty() && (now_at != source || keys.contains(&name_key(&link.target)))
@@ -116,7 +142,10 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
         }
         let breaks = |(index, way): &&(usize, String)| {
             note.links[*index].style == mdhive_markdown::LinkStyle::Wiki
-                && (way.contains(['#', '|', '^']) || way.contains("]]") || way.contains("[["))
+                && (way.contains(['#', '|', '^'])
+                    || way.contains("]]")
+                    || way.contains("[[")
+                    || way.ends_with(']'))
         };
         if let Some((_, way)) = targets.iter().find(breaks) {
             return Err(unlinkable(way));
@@ -147,7 +176,35 @@ pub async fn relink(draft: &mut Draft<'_>, moves: &Moves) -> Result<(usize, Vec<
     Ok((updated, not_updated))
 }
 
+/// Makes the filters of `.base` files follow a folder. Returns how many.
+pub async fn rename_in_bases(
+    draft: &mut Draft<'_>,
+    from: &str,
+    to: &str,
+    not_updated: &mut Vec<NotUpdated>,
+) -> Result<usize> {
+    let cx = draft.cx;
+    let access = cx.call.caller.access(&cx.call.caller.tenant, cx.vault.id)?;
+    let mut updated = 0;
+    for path in contents(draft, "").await?.0.into_iter().filter(|path| FileKind::of(path) == FileKind::Base) {
+        let file = draft.file(&path).await?;
+        match file.text().ok().map(|text| rename_folder(text, from, to)) {
+            None | Some(Some((_, 0))) => {}
+            Some(Some((edited, count))) if access.can_write(&path) => {
+                updated += count;
+                file.set(edited);
+            }
+            _ => not_updated.push(NotUpdated {
+                path,
+                line: None,
+                reason: "its filter on the folder could not be changed".to_owned(),
+            }),
+        }
+    }
+    Ok(updated)
+}
+
 fn unlinkable(name: &str) -> Error {
     Error::invalid(format!("links lead to this file, and no link can name {name}"))
-        .hint("Choose a name without # | ^ or double brackets.")
+        .hint("Choose a name without # | ^ or square brackets.")
 }

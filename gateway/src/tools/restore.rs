@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use mdhive_proto::{Error, Result, Scope, pb};
-use mdhive_runtime::blocking;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::history::{body_at, changes, everything, one_change};
-use crate::edit::{Draft, Edit, Returns, diff, parse_revision};
+use super::relink::NotUpdated;
+use super::undo::undo;
+use crate::edit::{Draft, Edit, Returns, parse_revision};
 use crate::registry::{About, Effect, Toolset};
+use crate::{paths, reply};
 
 /// Restore a note, deleted or not, to a revision. Or undo changes, keeping later edits to other lines.
 #[derive(Deserialize, JsonSchema)]
@@ -25,6 +27,9 @@ pub struct Restore {
 #[derive(Serialize, JsonSchema)]
 pub struct Restored {
     files_restored: usize,
+    /// Links that could not follow a file back to its old path.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    not_updated: Vec<NotUpdated>,
 }
 
 impl Edit for Restore {
@@ -43,10 +48,10 @@ impl Edit for Restore {
     }
 
     async fn plan(&self, draft: &mut Draft<'_>) -> Result<Restored> {
-        let cx = draft.cx;
+        let (cx, mut not_updated) = (draft.cx, Vec::new());
         match (&self.path, &self.revision, self.changes.len()) {
             (Some(path), Some(revision), 0) => {
-                let note = draft.existing_or_new(path).await?;
+                let note = draft.file(&paths::of_any_file(cx, path).await?).await?;
                 let body = body_at(cx, note.path(), parse_revision(revision)?.0).await?;
                 let deletion = || {
                     Error::invalid("that revision is the note's deletion")
@@ -60,64 +65,15 @@ impl Edit for Restore {
                 numbers.sort_unstable();
                 numbers.dedup();
                 for &number in numbers.iter().rev() {
-                    undo(draft, one_change(cx, number).await?).await?;
+                    not_updated.extend(undo(draft, one_change(cx, number).await?).await?);
                 }
                 draft.subject = None;
             }
             _ => return Err(Error::invalid("give either `path` and `revision`, or up to 1000 `changes`")),
         }
-        Ok(Restored { files_restored: draft.written().count() })
+        reply::fit(&mut not_updated, 100, reply::budget(None));
+        Ok(Restored { files_restored: draft.written().count(), not_updated })
     }
-}
-
-async fn undo(draft: &mut Draft<'_>, change: pb::Change) -> Result<()> {
-    // Undoing it would empty the folder.
-    if change.tool == mdhive_proto::FIRST_READING {
-        return Err(Error::invalid(format!(
-            "change {} only records what the folder held when it was first read",
-            change.number
-        ))
-        .hint("Delete those that you do not want with kb_delete_page."));
-    }
-    if change
-        .files
-        .iter()
-        .any(|file| file.origin != 0 && !change.files.iter().any(|other| other.previous == file.origin))
-    {
-        return Err(Error::denied(format!(
-            "change {} moved a file from a place that this caller cannot reach",
-            change.number
-        ))
-        .hint("Move the file with kb_move."));
-    }
-    let cx = draft.cx;
-    for touched in change.files.iter().filter(|file| !file.is_folder) {
-        let (before, after) = (
-            body_at(cx, &touched.path, touched.previous).await?,
-            body_at(cx, &touched.path, touched.revision).await?,
-        );
-        let moved_to =
-            change.files.iter().find(|other| other.origin != 0 && other.origin == touched.previous);
-        let file = draft.file(&touched.path).await?;
-        let current = file.body();
-        let undone = match [&before, &after, &current].map(|body| body.as_deref().map(str::from_utf8)) {
-            _ if current == after || current == before => Some(before.clone()),
-            [Some(Ok(before)), Some(Ok(after)), Some(Ok(current))] => {
-                blocking(|| diff::undo(before, after, current)).map(|text| Some(text.into()))
-            }
-            _ => None,
-        };
-        let Some(undone) = undone else {
-            let error = file.conflict(format!(
-                "{} has changed since change {} in a way that undoing it would lose",
-                touched.path, change.number
-            ));
-            return Err(error.hint("Undo the later changes with it, or restore a revision of that note."));
-        };
-        file.put(undone);
-        file.origin = moved_to.map(|other| other.path.clone()).unwrap_or_default();
-    }
-    Ok(())
 }
 
 /// What `mdhive vault rollback` does: every file as it was after a change, or at a time.
@@ -158,6 +114,6 @@ impl Edit for Rollback {
             draft.file(&path).await?.put(body);
         }
         draft.subject = None;
-        Ok(Restored { files_restored: draft.written().count() })
+        Ok(Restored { files_restored: draft.written().count(), not_updated: Vec::new() })
     }
 }

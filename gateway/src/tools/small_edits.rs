@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::get_page::find_heading;
+use crate::daily;
 use crate::edit::{Draft, Edit, Returns, parse_note};
 use crate::registry::{About, Effect, Toolset};
-use crate::{daily, paths};
 
 const MAX_PROPERTIES: usize = 200;
 
@@ -49,10 +49,9 @@ impl Edit for EditPage {
     async fn plan(&self, draft: &mut Draft<'_>) -> Result<Replaced> {
         draft.cx.call.caller.require(Scope::Read)?;
         let note = draft.existing(&self.path).await?;
-        let is_markdown = FileKind::of(note.path()) == FileKind::Markdown;
-        let replacements = note.edit(|text| {
-            edit::replace(text, is_markdown, &self.old_string, &self.new_string, self.replace_all)
-        })?;
+        let kind = FileKind::of(note.path());
+        let replacements = note
+            .edit(|text| edit::replace(text, kind, &self.old_string, &self.new_string, self.replace_all))?;
         Ok(Replaced { path: note.path().to_owned(), replacements })
     }
 }
@@ -117,24 +116,22 @@ impl Edit for Append {
         }
         let day = daily::find(cx, &self.path).await?;
         let note = if self.create || day.is_some() {
-            draft.existing_or_new(&self.path).await?
+            draft.existing_or_begun(&self.path).await?
         } else {
             draft.existing(&self.path).await?
         };
-        let (path, created) = (note.path().to_owned(), !note.exists());
+        let (path, created) = (note.path().to_owned(), note.before.revision == 0);
         if FileKind::of(&path) == FileKind::Canvas {
             return Err(Error::invalid(format!("{path} is JSON, which added text would break"))
                 .hint("Use kb_edit_page."));
-        }
-        if created {
-            paths::refuse_other_file(&self.path)?;
-            note.set(if let Some(day) = day { day.first_text(cx).await? } else { String::new() });
         }
         let parsed = match (section, position) {
             (None, Position::End) => Default::default(),
             _ => parse_note(FileKind::of(&path), note.text()?),
         };
-        let heading = section.map(|name| find_heading(&path, note.text()?, &parsed, name)).transpose()?;
+        let heading = section
+            .map(|name| find_heading(&path, note.text()?, &parsed, name, mdhive_markdown::Purpose::Writing))
+            .transpose()?;
         let mut removed_sections =
             note.edit(|text| edit::append(text, &parsed, heading, position, &self.content))?;
         crate::reply::fit(&mut removed_sections, 100, crate::reply::budget(None));
@@ -176,16 +173,13 @@ impl Edit for SetProperties {
                 "`set` and `remove` must name 1 to {MAX_PROPERTIES} properties, each once"
             )));
         }
-        let (cx, day) = (draft.cx, daily::find(draft.cx, &self.path).await?);
-        let note = if day.is_some() {
-            draft.existing_or_new(&self.path).await?
+        let is_daily = daily::find(draft.cx, &self.path).await?.is_some();
+        let note = if is_daily {
+            draft.existing_or_begun(&self.path).await?
         } else {
             draft.existing(&self.path).await?
         }
         .markdown()?;
-        if let Some(day) = day.filter(|_| !note.exists()) {
-            note.set(day.first_text(cx).await?);
-        }
         note.edit(|text| {
             let text = self
                 .set

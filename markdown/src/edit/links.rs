@@ -142,3 +142,17 @@ fn destination(text: &str, start: usize, target: &str) -> Option<(Range<usize>, 
     (percent_decode_str(&path.replace('\\', "")).decode_utf8_lossy().trim() == target)
         .then_some((start..start + path.len(), in_angles))
 }
+
+/// A base's text with `inFolder("from")`, and the same for folders below it, naming `to`. Also counts them.
+pub fn rename_folder(text: &str, from: &str, to: &str) -> Option<(String, usize)> {
+    let mut splices = Splices::default();
+    for range in crate::base::arguments(text, "inFolder(") {
+        if text[range.clone()].strip_prefix(from).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        {
+            splices.replace(range.start..range.start + from.len(), to);
+        }
+    }
+    let count = splices.0.len();
+    let edited = super::keeping_syntax(FileKind::Base, text, splices.apply(text)).ok();
+    edited.filter(|_| count == 0 || !to.contains(['"', '\'', '\\'])).map(|edited| (edited, count))
+}

@@ -4,6 +4,7 @@
 //! is returned, and refused if any other property changed.
 
 mod links;
+mod merge;
 mod properties;
 mod tags;
 mod text;
@@ -12,9 +13,11 @@ mod values;
 use std::fmt;
 use std::ops::Range;
 
-pub use links::{retarget, spellings};
+pub use links::{rename_folder, retarget, spellings};
+pub use merge::merge;
 pub use tags::{add_tag, remove_tag, rename_tag};
-pub use text::{Position, append, body_start, replace};
+pub(crate) use text::with_line_ends_of;
+pub use text::{Position, append, body_start, keeping_syntax, replace};
 pub use values::{remove_property, set_property};
 
 /// No edit builds a text larger than this, which is well past the limit for a note.
@@ -31,12 +34,14 @@ pub enum EditError {
     /// The text to replace stands in this many places, not one.
     Matches(usize),
     TooLarge,
+    /// For this reason, with this way out.
+    Refused(String, &'static str),
 }
 
 impl fmt::Display for EditError {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::InvalidFrontmatter(cause) => out.write_str(cause),
+            Self::InvalidFrontmatter(cause) | Self::Refused(cause, _) => out.write_str(cause),
             Self::BreaksFrontmatter(cause) => write!(out, "the edit would break the frontmatter ({cause})"),
             Self::Matches(count) => write!(out, "`old_string` has {count} matches"),
             Self::TooLarge => out.write_str("the note would pass the limit of 10 MiB"),
@@ -51,23 +56,23 @@ impl std::error::Error for EditError {}
 
 /// Replacements of byte ranges, applied together.
 #[derive(Default)]
-struct Splices(Vec<(Range<usize>, String)>);
+pub(crate) struct Splices(Vec<(Range<usize>, String)>);
 
 impl Splices {
-    fn replace(&mut self, range: Range<usize>, with: impl Into<String>) {
+    pub fn replace(&mut self, range: Range<usize>, with: impl Into<String>) {
         self.0.push((range, with.into()));
     }
 
-    fn insert(&mut self, offset: usize, text: impl Into<String>) {
+    pub fn insert(&mut self, offset: usize, text: impl Into<String>) {
         self.replace(offset..offset, text);
     }
 
-    fn remove(&mut self, range: Range<usize>) {
+    pub fn remove(&mut self, range: Range<usize>) {
         self.replace(range, "");
     }
 
     /// Removals may overlap.
-    fn apply(mut self, text: &str) -> String {
+    pub fn apply(mut self, text: &str) -> String {
         self.0.sort_by_key(|(range, _)| range.start);
         let mut edited = String::with_capacity(text.len() + 64);
         let mut done = 0;

@@ -137,7 +137,7 @@ pub(super) fn remove_entry(splices: &mut Splices, text: &str, frontmatter: &Fron
 }
 
 /// Removes the lines that `range` stands on, but not a comment after it.
-fn remove_lines(splices: &mut Splices, text: &str, range: Range<usize>) {
+pub(super) fn remove_lines(splices: &mut Splices, text: &str, range: Range<usize>) {
     let end = if text[..range.end].ends_with('\n') { range.end } else { next_line(text, range.end) };
     let start = line_start(text, range.start);
     match text[range.end..end].find('#') {

@@ -9,7 +9,7 @@ use super::{EditError, Splices};
 use crate::frontmatter::{Frontmatter, separates_tags};
 use crate::kind::FileKind;
 use crate::note::Note;
-use crate::text::{fold, line_start};
+use crate::text::{fold, line_start, range_of};
 use crate::yaml::Node;
 
 /// Appends `tag` to the `tags` property, in the style that it has. `None` if the note has the tag.
@@ -96,9 +96,8 @@ fn pieces(text: &str, value: &Node) -> Vec<Range<usize>> {
         return Vec::new();
     }
     let source = text[value.range.clone()].trim_matches(['"', '\'']);
-    let start_of = |piece: &str| piece.as_ptr() as usize - text.as_ptr() as usize;
     let pieces = source.split(separates_tags).filter(|piece| !piece.is_empty());
-    pieces.map(|piece| start_of(piece)..start_of(piece) + piece.len()).collect()
+    pieces.map(|piece| range_of(text, piece)).collect()
 }
 
 /// Takes a space along so that none is left doubled, but leaves indentation and list markers whole.

@@ -2,6 +2,7 @@
 
 use super::{EditError, Splices};
 use crate::frontmatter::Frontmatter;
+use crate::kind::FileKind;
 use crate::note::Note;
 use crate::text::{BOM, line_end, next_line};
 
@@ -13,7 +14,7 @@ pub enum Position {
 }
 
 /// `new` with the line ends of `text`.
-fn with_line_ends_of(text: &str, new: &str) -> String {
+pub(crate) fn with_line_ends_of(text: &str, new: &str) -> String {
     if !text.contains('\n') {
         new.to_owned()
     } else {
@@ -21,7 +22,30 @@ fn with_line_ends_of(text: &str, new: &str) -> String {
     }
 }
 
-/// Refuses an edit that leaves broken frontmatter where there was none.
+/// Refuses an edit that leaves broken YAML or JSON where there was none.
+pub fn keeping_syntax(kind: FileKind, text: &str, edited: String) -> Result<String, EditError> {
+    let fault = |text: &str| {
+        let text = text.trim_start_matches(BOM);
+        match kind {
+            FileKind::Canvas => serde_json::from_str::<serde::de::IgnoredAny>(text)
+                .err()
+                .map(|error| format!("JSON ({error})")),
+            FileKind::Base => {
+                crate::yaml::parse(text, 0..text.len()).err().map(|error| format!("YAML ({})", error.cause))
+            }
+            _ => None,
+        }
+    };
+    match fault(&edited).filter(|_| fault(text).is_none()) {
+        _ if kind == FileKind::Markdown => keeping_frontmatter(text, edited),
+        Some(fault) => Err(EditError::Refused(
+            format!("it would no longer be valid {fault}"),
+            "Quote or escape the new text.",
+        )),
+        None => Ok(edited),
+    }
+}
+
 fn keeping_frontmatter(text: &str, edited: String) -> Result<String, EditError> {
     let opens = |text: &str| text.trim_start_matches(BOM).lines().next().map(str::trim_end) == Some("---");
     match (
@@ -39,7 +63,7 @@ fn keeping_frontmatter(text: &str, edited: String) -> Result<String, EditError> 
 /// Replaces `old`, which is literal, and counts the places.
 pub fn replace(
     text: &str,
-    is_markdown: bool,
+    kind: FileKind,
     old: &str,
     new: &str,
     all: bool,
@@ -57,7 +81,7 @@ pub fn replace(
         return Err(EditError::TooLarge);
     }
     let edited = text.replace(old, &new);
-    Ok((if is_markdown { keeping_frontmatter(text, edited)? } else { edited }, places.len()))
+    Ok((keeping_syntax(kind, text, edited)?, places.len()))
 }
 
 pub fn body_start(text: &str, note: &Note) -> usize {
@@ -84,7 +108,7 @@ pub fn append(
         end = next_line(text, whole.start + text[whole.clone()].trim_end().len()).clamp(start, whole.end);
         let later = &note.headings[index + 1..];
         removed = &later[..later.partition_point(|other| other.range.start < whole.end)];
-        let repeated = Note::parse(crate::FileKind::Markdown, &content).headings.into_iter().next();
+        let repeated = Note::parse(FileKind::Markdown, &content).headings.into_iter().next();
         if let Some(own) = repeated.filter(|own| {
             position == Position::Replace
                 && own.range.start == 0
@@ -98,7 +122,7 @@ pub fn append(
         Position::Start => start..start,
         Position::Replace => start..end,
     };
-    let kept = Note::parse(crate::FileKind::Markdown, &content).headings;
+    let kept = Note::parse(FileKind::Markdown, &content).headings;
     let gone = removed
         .iter()
         .filter(|old| position == Position::Replace && !kept.iter().any(|new| new.text == old.text));

@@ -1,11 +1,13 @@
 //! Setting and removing a property. Setting a new one and removing it again restores the note's bytes.
 
+use std::collections::{HashMap, VecDeque};
+
 use serde_json::Value as Json;
 
-use super::properties::{checked, editable, indent_at, remove_entry, without_empty_block};
+use super::properties::{checked, editable, indent_at, remove_entry, remove_lines, without_empty_block};
 use super::{EditError, Splices};
 use crate::frontmatter::Frontmatter;
-use crate::text::{BOM, line_end, next_line};
+use crate::text::{BOM, line_end, line_start, next_line};
 use crate::yaml::{Entry, Node, Value, plain_to_json};
 
 /// Text as YAML that reads back as that text in any parser, quoted as `like` is.
@@ -83,20 +85,95 @@ fn change(splices: &mut Splices, text: &str, entry: &Entry, value: &Json) {
     let end = if is_blank { colon } else { text[..old.range.end].trim_end().len().max(colon) };
     let like = old.items().first().and_then(|first| text.get(first.range.clone())).unwrap_or("");
     match &old.value {
-        Value::List { items, flow: false }
+        Value::List { items, flow }
             if value.as_array().is_some_and(|new| !new.is_empty()) && !items.is_empty() =>
         {
-            // From the key's line end on, so that a comment there stays.
-            let key_line_end = text[..next_line(text, colon)].trim_end_matches(['\r', '\n']).len();
-            splices.replace(
-                key_line_end..end,
-                after_colon(value, indent_at(text, items[0].range.start), line_end(text), like),
-            );
+            let new = matched(items, value.as_array().map_or(&[], Vec::as_slice));
+            if *flow {
+                change_flow_list(splices, text, items, &new, like)
+            } else {
+                change_block_list(splices, text, colon, items, &new, like)
+            }
+        }
+        Value::List { items, flow: false } if !items.is_empty() => {
+            splices.insert(colon, format!(" {}", inline(value, "")));
+            change_block_list(splices, text, colon, items, &[], like);
         }
         _ if !is_blank && !text[colon..end].contains('\n') && old.range.start >= colon => {
             splices.replace(old.range.start..end, inline(value, like))
         }
         _ => splices.replace(colon..end, format!(" {}", inline(value, ""))),
+    }
+}
+
+/// Each new item, with the index of the old one that it is, if that can stay where it stands.
+fn matched<'a>(old: &[Node], new: &'a [Json]) -> Vec<(&'a Json, Option<usize>)> {
+    let mut places: HashMap<String, VecDeque<usize>> = HashMap::new();
+    for (index, item) in old.iter().enumerate().filter(|(_, item)| !item.is_null()) {
+        places.entry(item.to_json().to_string()).or_default().push_back(index);
+    }
+    let mut next = 0;
+    let find = |item: &'a Json| {
+        let own = places.get_mut(&item.to_string());
+        let place = own.and_then(|own| std::iter::from_fn(|| own.pop_front()).find(|&index| index >= next));
+        next = place.map_or(next, |index| index + 1);
+        (item, place)
+    };
+    new.iter().map(find).collect()
+}
+
+fn change_flow_list(
+    splices: &mut Splices,
+    text: &str,
+    old: &[Node],
+    new: &[(&Json, Option<usize>)],
+    like: &str,
+) {
+    let spelt = |(item, place): &(&Json, Option<usize>)| {
+        place.map_or_else(|| inline(item, like), |index| text[old[index].range.clone()].to_owned())
+    };
+    // What stands between the old items, comments too, stands between the new ones.
+    let mut gaps = old.windows(2).map(|pair| &text[pair[0].range.end..pair[1].range.start]);
+    let mut whole = spelt(&new[0]);
+    for item in &new[1..] {
+        whole += gaps.next().unwrap_or(", ");
+        whole += &spelt(item);
+    }
+    whole.extend(gaps.filter(|gap| gap.contains('#')).map(|gap| gap.replacen(',', "", 1)));
+    splices.replace(old[0].range.start..old[old.len() - 1].range.end, whole);
+}
+
+fn change_block_list(
+    splices: &mut Splices,
+    text: &str,
+    colon: usize,
+    old: &[Node],
+    new: &[(&Json, Option<usize>)],
+    like: &str,
+) {
+    // Each item from its dash on, which is the first thing after the item before that is no comment.
+    let mut at = next_line(text, colon);
+    let span = |item: &Node| {
+        while at < text.len() && !text[at..].trim_start_matches([' ', '\t']).starts_with('-') {
+            at = next_line(text, at);
+        }
+        let dash = at + indent_at(text, at).len();
+        let end = if item.range.is_empty() { 0 } else { text[..item.range.end].trim_end().len() };
+        let end = end.max(dash + 1).min(text.len());
+        at = next_line(text, end);
+        dash..end
+    };
+    let spans: Vec<_> = old.iter().map(span).collect();
+    let (indent, mut stays) = (indent_at(text, spans[0].start), vec![false; old.len()]);
+    let mut at = line_start(text, spans[0].start);
+    for (item, place) in new {
+        match *place {
+            Some(index) => (stays[index], at) = (true, next_line(text, spans[index].end)),
+            None => splices.insert(at, format!("{indent}- {}{}", inline(item, like), line_end(text))),
+        }
+    }
+    for (span, _) in spans.into_iter().zip(stays).filter(|(_, stays)| !stays) {
+        remove_lines(splices, text, span);
     }
 }
 

@@ -1,0 +1,57 @@
+//! A note as a document for people who do not have the vault.
+//!
+//! [`flatten`] turns Obsidian's syntax into plain Markdown with the embeds in place, and each format renders that.
+
+mod docx;
+mod flatten;
+mod html;
+mod plain;
+
+use pulldown_cmark::{Options, Parser};
+
+pub use self::flatten::{Embed, flatten, number_headings};
+
+const OPTIONS: Options = Options::ENABLE_TABLES
+    .union(Options::ENABLE_FOOTNOTES)
+    .union(Options::ENABLE_STRIKETHROUGH)
+    .union(Options::ENABLE_TASKLISTS)
+    .union(Options::ENABLE_MATH);
+/// Before the index of an image, as its URL.
+const IMAGE: &str = "mdhive-image:";
+
+pub struct Image {
+    pub mime_type: &'static str,
+    pub bytes: Vec<u8>,
+}
+
+pub struct Document {
+    pub title: String,
+    /// From [`flatten`].
+    pub markdown: String,
+    pub images: Vec<Image>,
+}
+
+impl Document {
+    fn events(&self) -> Parser<'_> {
+        Parser::new_ext(&self.markdown, OPTIONS)
+    }
+
+    fn image(&self, url: &str) -> Option<&Image> {
+        self.images.get(url.strip_prefix(IMAGE)?.parse::<usize>().ok()?)
+    }
+}
+
+/// Whether a reader's program can follow it, and no more than that.
+fn is_web(url: &str) -> bool {
+    ["http://", "https://", "mailto:"]
+        .iter()
+        .any(|scheme| url.get(..scheme.len()).is_some_and(|own| own.eq_ignore_ascii_case(scheme)))
+}
+
+/// What some raw HTML says, without its tags, scripts and styles.
+fn words_of(html: &str) -> String {
+    let text = ammonia::Builder::empty().add_clean_content_tags(["script", "style"]).clean(html).to_string();
+    [("&lt;", "<"), ("&gt;", ">"), ("&nbsp;", " "), ("&amp;", "&")]
+        .iter()
+        .fold(text, |text, (entity, sign)| text.replace(entity, sign))
+}
