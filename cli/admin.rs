@@ -14,9 +14,9 @@ use mdhive_proto::{Error, Kind};
 use mdhive_runtime::blocking;
 use serde_json::{Value, json};
 
-use crate::flags::{Folders, Storage, token_from_environment};
-use crate::roles::Local;
-use crate::{print, transfer};
+use crate::flags::{Folders, Storage};
+use crate::roles::{Local, gateway_for_owner};
+use crate::{print, remote, transfer};
 
 const NOUNS: [(&str, &str); 7] = [
     ("tenant", "Manage tenants"),
@@ -144,24 +144,12 @@ impl Client {
                 &Storage { data_dir: place.data_dir.clone(), database: place.database.clone() },
                 &folders,
             )?;
-            let gateway = local.gateway_for_owner(DEFAULT_TENANT, false, None)?;
+            let gateway = gateway_for_owner(&local.services, DEFAULT_TENANT, false, None)?;
             return Ok(Self::Local(local, gateway));
         };
-        if !url.starts_with("http://") && !url.starts_with("https://") {
-            bail!("--url must start with http:// or https://");
-        }
-        let from_file = place.token_file.as_ref().map(|file| {
-            std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
-        });
-        let text = from_file.transpose()?.or_else(token_from_environment).unwrap_or_default();
-        let token = mdhive_runtime::first_token(&text)
-            .context("--url needs a token, in MDHIVE_TOKEN or --token-file")?
-            .to_owned();
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .timeout_connect(Some(Duration::from_secs(10)));
-        let agent = config.user_agent(concat!("mdhive/", env!("CARGO_PKG_VERSION"))).build().into();
+        let agent = remote::agent(url)?;
+        let token = remote::token(place.token_file.as_deref())?
+            .context("--url needs a token, in MDHIVE_TOKEN or --token-file")?;
         Ok(Self::Remote { agent, url: url.trim_end_matches('/').trim_end_matches("/mcp").to_owned(), token })
     }
 

@@ -1,14 +1,14 @@
 //! `mdhive export`: one note as a file.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use mdhive_gateway::Format;
 
 use crate::flags::{Folders, Storage};
-use crate::roles::Local;
+use crate::roles::{Local, gateway_for_owner};
 
 #[derive(Args)]
 pub struct Export {
@@ -34,8 +34,12 @@ pub struct Export {
 
 pub async fn run(flags: Export) -> Result<()> {
     let by_ending = || Format::from_str(flags.output.as_ref()?.extension()?.to_str()?, true).ok();
-    let gateway =
-        Local::open(&flags.storage, &flags.folders)?.gateway_for_owner(&flags.folders.tenant, true, None)?;
+    let gateway = gateway_for_owner(
+        &Local::open(&flags.storage, &flags.folders)?.services,
+        &flags.folders.tenant,
+        true,
+        None,
+    )?;
     let rendered = gateway
         .export_locally(
             &flags.note,
@@ -51,21 +55,7 @@ pub async fn run(flags: Export) -> Result<()> {
     if file.as_os_str() == "-" {
         return Ok(std::io::stdout().write_all(&rendered.bytes)?);
     }
-    let mut options = std::fs::File::options();
-    match options
-        .write(true)
-        .create_new(!flags.overwrite)
-        .create(true)
-        .truncate(true)
-        .open(&file)
-        .and_then(|mut out| out.write_all(&rendered.bytes))
-    {
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => bail!(
-            "{} already exists. Pass --overwrite to replace it, or choose another --output.",
-            file.display()
-        ),
-        written => written.with_context(|| format!("cannot write {}", file.display()))?,
-    }
+    rendered.save(&file, flags.overwrite)?;
     crate::print::out(&file.to_string_lossy());
     Ok(())
 }

@@ -8,7 +8,7 @@ use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use mdhive_gateway::admin::{DEFAULT_TENANT, parse_size};
 use mdhive_gateway::http::HttpOptions;
-use mdhive_gateway::{LimitOptions, Toolsets};
+use mdhive_gateway::{LimitOptions, Offer};
 use mdhive_runtime::{Credentials, Listening, SuppliedTokens, parse_bind};
 use mdhive_sql::Location;
 
@@ -29,6 +29,14 @@ pub enum Role {
     Call(Call),
     /// Write a note as HTML, text, DOCX or Markdown
     Export(crate::export::Export),
+    /// Serve a remote mdhive to a client on stdio
+    Connect(crate::connect::Connect),
+    /// Print or install a client's configuration
+    Setup(crate::setup::Setup),
+    /// Check the vaults, the data directory, the services and Redis
+    Doctor(crate::doctor::Doctor),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Print the tool reference
     Tools,
     /// Copy a SQLite installation into PostgreSQL, while its servers are stopped
@@ -48,6 +56,7 @@ pub enum Role {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Transport {
     Stdio,
+    #[value(alias = "streamable-http")]
     Http,
     Both,
 }
@@ -72,7 +81,7 @@ pub struct Server {
 #[derive(Args)]
 pub struct Folders {
     /// A folder of notes to serve; may be repeated. With none, hosted vaults are served
-    #[arg(long, env = "MDHIVE_VAULT", value_name = "[NAME=]DIR")]
+    #[arg(long, alias = "workspace", env = "MDHIVE_VAULT", value_name = "[NAME=]DIR")]
     pub vault: Vec<PathBuf>,
     /// The tenant that owns the folders and the supplied tokens
     #[arg(long, env = "MDHIVE_TENANT", value_name = "T", default_value = DEFAULT_TENANT)]
@@ -130,9 +139,11 @@ pub struct Front {
     /// Offer no tool that changes a note
     #[arg(long, env = "MDHIVE_READ_ONLY", value_parser = FalseyValueParser::new())]
     pub read_only: bool,
-    /// Which tools to offer
-    #[arg(long, env = "MDHIVE_TOOLSETS", value_name = "LIST|all", default_value = "default")]
-    pub toolsets: Toolsets,
+    #[command(flatten)]
+    pub offer: Offer,
+    /// With --profile solomd, turn the writing tools on
+    #[arg(long, env = "MDHIVE_ALLOW_WRITE", value_parser = FalseyValueParser::new())]
+    pub allow_write: bool,
     /// Decides what day @today is, such as Europe/Oslo [default: the system's]
     #[arg(long, env = "MDHIVE_TIME_ZONE", value_name = "ZONE")]
     pub time_zone: Option<String>,
@@ -154,12 +165,14 @@ pub struct Tokens {
     /// Accept the tokens in this file, one to a line, as `token` or `token:scope,scope`. MDHIVE_TOKEN supplies one more
     #[arg(long, env = "MDHIVE_TOKEN_FILE", value_name = "FILE")]
     token_file: Option<PathBuf>,
+    /// The same as MDHIVE_TOKEN, which is better: other users can see a command line
+    #[arg(long, value_name = "TOKEN", env = "MDHIVE_AUTH_TOKEN", hide_env_values = true)]
+    auth_token: Option<String>,
     /// Accept the token in this file as the operator's, for the admin API
     #[arg(long, env = "MDHIVE_OPERATOR_TOKEN_FILE", value_name = "FILE")]
     operator_token_file: Option<PathBuf>,
 }
 
-/// Secrets have no flag, because other users can see a command line.
 pub fn token_from_environment() -> Option<String> {
     ["MDHIVE_TOKEN", "PKM_MCP_TOKEN"].into_iter().find_map(|name| std::env::var(name).ok())
 }
@@ -199,17 +212,24 @@ pub struct Observe {
     /// Serve Prometheus text at /metrics here
     #[arg(long, env = "MDHIVE_METRICS_BIND", value_name = "ADDR", value_parser = parse_bind)]
     pub metrics_bind: Option<SocketAddr>,
+    /// Log in more detail
+    #[arg(long, short)]
+    pub verbose: bool,
     /// [default: text on a terminal, and otherwise json]
     #[arg(long, env = "MDHIVE_LOG_FORMAT", value_name = "FORMAT")]
     pub log_format: Option<LogFormat>,
 }
 
 impl Tokens {
+    pub fn own(&self) -> Option<String> {
+        self.auth_token.clone().or_else(token_from_environment).filter(|token| !token.trim().is_empty())
+    }
+
     pub fn open(&self, tenant: &str) -> Result<SuppliedTokens> {
         if tenant.is_empty() {
             bail!("--tenant cannot be empty");
         }
-        let token = token_from_environment();
+        let token = self.own();
         Ok(SuppliedTokens::new(
             tenant,
             token.as_deref(),
@@ -320,17 +340,4 @@ pub struct Gateway {
     pub front: Front,
     #[command(flatten)]
     pub cluster: Cluster,
-}
-
-/// Lets `PKM_MCP_X` stand for an `MDHIVE_X` that is not set.
-pub fn with_stratum_variables(command: clap::Command) -> clap::Command {
-    let is_set = |name: &str| std::env::var_os(name).is_some();
-    let command = command.mut_args(|flag| {
-        let own = flag.get_env().and_then(|name| name.to_str()).filter(|own| !is_set(own));
-        match own.map(|own| own.replacen("MDHIVE_", "PKM_MCP_", 1)).filter(|stratum| is_set(stratum)) {
-            Some(stratum) => flag.env(stratum),
-            None => flag,
-        }
-    });
-    command.mut_subcommands(with_stratum_variables)
 }

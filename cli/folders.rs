@@ -1,5 +1,6 @@
 //! From `--vault` and `--data-dir` to directories that are safe to use.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -65,4 +66,17 @@ pub fn prepare_data_dir(dir: &Path, folders: &[(String, PathBuf)]) -> Result<Pat
         drop(std::fs::set_permissions(&real, std::os::unix::fs::PermissionsExt::from_mode(0o700)));
     }
     Ok(real)
+}
+
+/// Replaces a file at once. Only its owner may read it, since it may hold a secret.
+pub fn write_privately(file: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let folder = file.parent().unwrap_or(Path::new("."));
+        private_dir(folder)?;
+        let mut new = tempfile::NamedTempFile::new_in(folder)?;
+        new.write_all(bytes)?;
+        new.as_file().sync_all()?;
+        anyhow::Ok(new.persist(file).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", file.display()))
 }

@@ -1,14 +1,19 @@
 //! The `mdhive` binary: flags, and wiring the roles together. Only this code names every crate.
 
 mod admin;
+mod connect;
+mod doctor;
 mod export;
 mod flags;
 mod folders;
 mod migrate;
 mod print;
+mod remote;
 mod roles;
 mod serve;
+mod setup;
 mod transfer;
+mod variables;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -28,7 +33,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() -> ExitCode {
     // By default freed memory is kept for a second, which adds each phase of indexing to the peak.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
-    let matches = admin::add_commands(flags::with_stratum_variables(Cli::command())).get_matches();
+    let mut matches = admin::add_commands(variables::usual(Cli::command())).get_matches();
+    if let Some(profile) = variables::profile(&matches) {
+        matches = admin::add_commands(variables::of_profile(variables::usual(Cli::command()), profile))
+            .get_matches();
+    }
     let outcome = tokio::runtime::Runtime::new().context("cannot start threads").and_then(|runtime| {
         let outcome = runtime.block_on(run(&matches));
         // Indexing may still be running, and loses nothing by being cut short.
@@ -53,11 +62,11 @@ async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Some(Role::Store(flags)) => Some(flags.listen.observe),
         Some(Role::Auth(flags)) => Some(flags.listen.observe),
         Some(Role::Search(flags) | Role::Graph(flags)) => Some(flags.listen.observe),
-        Some(Role::Call(_) | Role::Export(_) | Role::Tools | Role::Migrate(_)) => None,
+        Some(_) => None,
     };
     match observe {
         Some(observe) => init_logging(
-            Level::INFO,
+            if observe.verbose { Level::DEBUG } else { Level::INFO },
             observe.log_format.map_or(!std::io::stderr().is_terminal(), |format| format == LogFormat::Json),
         ),
         None => init_logging(Level::WARN, false),
@@ -74,6 +83,14 @@ async fn run(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Some(Role::Graph(flags)) => roles::index("Graph", flags, mdhive_graph::serve).await?,
         Some(Role::Call(flags)) => code = Trace::continuing(None).scope(call(flags)).await?,
         Some(Role::Export(flags)) => export::run(flags).await?,
+        Some(Role::Connect(flags)) => mdhive_runtime::blocking(|| connect::run(flags))?,
+        Some(Role::Setup(flags)) => setup::run(&flags)?,
+        Some(Role::Doctor(flags)) => code = doctor::run(flags).await,
+        Some(Role::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut admin::add_commands(Cli::command()), "mdhive", &mut script);
+            print::out(&String::from_utf8_lossy(&script));
+        }
         Some(Role::Migrate(storage)) => migrate::run(&storage)?,
         Some(Role::Tools) => print::out(reference().trim_end()),
     }
@@ -89,8 +106,12 @@ async fn call(Call { tool, json, storage, folders, read_only, time_zone }: Call)
     };
     let arguments = serde_json::from_str(json.trim_start_matches('\u{feff}'))
         .context(r#"the arguments must be one JSON object, such as '{"query": "ferry"}'"#)?;
-    let gateway =
-        roles::Local::open(&storage, &folders)?.gateway_for_owner(&folders.tenant, read_only, time_zone)?;
+    let gateway = roles::gateway_for_owner(
+        &roles::Local::open(&storage, &folders)?.services,
+        &folders.tenant,
+        read_only,
+        time_zone,
+    )?;
     let result = gateway.call_locally(&tool, arguments).await;
     gateway.finish().await;
     let (shown, code) = match result {

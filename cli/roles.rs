@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use mdhive_gateway::{Gateway, LimitOptions, Options, Services, Toolsets};
+use mdhive_gateway::{Gateway, LimitOptions, Offer, Options, Services};
 use mdhive_graph::GraphIndex;
 use mdhive_runtime::follow::{Follower, Index};
 use mdhive_runtime::{Channel, Choice, SuppliedTokens, serve};
@@ -78,34 +78,32 @@ impl Local {
         Ok(Self { services, search, graph })
     }
 
-    /// A gateway that only this process calls.
-    pub fn gateway_for_owner(
-        &self,
-        tenant: &str,
-        read_only: bool,
-        time_zone: Option<String>,
-    ) -> Result<Arc<Gateway>> {
-        let (toolsets, limits, tokens) =
-            (Toolsets::all(), LimitOptions::default(), SuppliedTokens::default());
-        Ok(Gateway::new(
-            self.services.clone(),
-            Options {
-                tenant: tenant.to_owned(),
-                read_only,
-                toolsets,
-                limits,
-                tokens,
-                slow_call: Duration::MAX,
-                time_zone,
-            },
-        )?)
-    }
-
     /// Deletes the caches of erased vaults now, since no server may be running to do it.
     pub async fn erase_caches(&self) -> Result<()> {
         tokio::try_join!(self.search.erase(0), self.graph.erase(0))?;
         Ok(())
     }
+}
+
+/// A gateway that only this process calls.
+pub fn gateway_for_owner(
+    services: &Services,
+    tenant: &str,
+    read_only: bool,
+    time_zone: Option<String>,
+) -> Result<Arc<Gateway>> {
+    let options = Options {
+        tenant: tenant.to_owned(),
+        read_only,
+        offer: Offer { toolsets: Some("all".to_owned()), profile: None },
+        folders: Vec::new(),
+        stdio_token: None,
+        limits: LimitOptions::default(),
+        tokens: SuppliedTokens::default(),
+        slow_call: Duration::MAX,
+        time_zone,
+    };
+    Ok(Gateway::new(services.clone(), options)?)
 }
 
 pub async fn store(flags: flags::Store) -> Result<()> {

@@ -1,12 +1,13 @@
 //! Runs a gateway on stdio, HTTP or both.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use mdhive_gateway::http::{self, HttpOptions};
-use mdhive_gateway::{Gateway, Options, Services, serve_stdio};
+use mdhive_gateway::{Gateway, Options, Profile, Services, serve_stdio};
 use mdhive_runtime::{Channel, Choice, shutdown_signal};
 use serde_json::{Map, json};
 use tokio::net::TcpListener;
@@ -18,7 +19,9 @@ pub async fn everything(flags: flags::Server) -> Result<()> {
     let flags::Server { folders, transport, storage, memory, front, oauth } = flags;
     let listener = listen(transport, &front.http).await?;
     let local = Local::start(&storage, &folders, memory.cache_memory, oauth)?;
-    let gateway = open(local.services, &folders.tenant, &front)?;
+    let gateway =
+        open(local.services, &folders.tenant, &front, transport, crate::folders::resolve(&folders.vault)?)
+            .await?;
     if let Some(listener) = listener.as_ref().filter(|_| front.http.wants_token())
         && !gateway.has_tokens().await?
     {
@@ -34,14 +37,8 @@ pub async fn everything(flags: flags::Server) -> Result<()> {
 
 pub async fn gateway(flags: Box<flags::Gateway>) -> Result<()> {
     let listener = listen(flags.transport, &flags.front.http).await?;
-    let credentials = flags.cluster.credentials()?;
-    let services = Services {
-        store: Channel::remote(&flags.store, Choice::LeastLoaded, &credentials)?,
-        auth: Channel::remote(&flags.auth, Choice::LeastLoaded, &credentials)?,
-        search: Channel::remote(&flags.search, Choice::ByVault, &credentials)?,
-        graph: Channel::remote(&flags.graph, Choice::ByVault, &credentials)?,
-    };
-    let gateway = open(services, &flags.tenant, &flags.front)?;
+    let services = remote([&flags.store, &flags.auth, &flags.search, &flags.graph], &flags.cluster)?;
+    let gateway = open(services, &flags.tenant, &flags.front, flags.transport, Vec::new()).await?;
     run(gateway, flags.transport, flags.front.http, listener).await
 }
 
@@ -49,21 +46,49 @@ async fn listen(transport: Transport, options: &HttpOptions) -> Result<Option<Tc
     Ok(if transport == Transport::Stdio { None } else { Some(options.listen().await?) })
 }
 
-fn open(services: Services, tenant: &str, front: &Front) -> Result<Arc<Gateway>> {
-    let (toolsets, limits, tokens) =
-        (front.toolsets.clone(), front.limits.clone(), front.tokens.open(tenant)?);
-    Ok(Gateway::new(
-        services,
-        Options {
-            tenant: tenant.to_owned(),
-            read_only: front.read_only,
-            toolsets,
-            limits,
-            tokens,
-            slow_call: Duration::from_millis(front.slow_call_ms),
-            time_zone: front.time_zone.clone(),
-        },
-    )?)
+pub fn remote([store, auth, search, graph]: [&str; 4], cluster: &flags::Cluster) -> Result<Services> {
+    let credentials = cluster.credentials()?;
+    Ok(Services {
+        store: Channel::remote(store, Choice::LeastLoaded, &credentials)?,
+        auth: Channel::remote(auth, Choice::LeastLoaded, &credentials)?,
+        search: Channel::remote(search, Choice::ByVault, &credentials)?,
+        graph: Channel::remote(graph, Choice::ByVault, &credentials)?,
+    })
+}
+
+async fn open(
+    services: Services,
+    tenant: &str,
+    front: &Front,
+    transport: Transport,
+    folders: Vec<(String, PathBuf)>,
+) -> Result<Arc<Gateway>> {
+    let options = Options {
+        tenant: tenant.to_owned(),
+        read_only: front.read_only || (front.offer.profile == Some(Profile::Solomd) && !front.allow_write),
+        offer: front.offer.clone(),
+        folders,
+        stdio_token: front.tokens.own().filter(|_| transport == Transport::Stdio),
+        limits: front.limits.clone(),
+        tokens: front.tokens.open(tenant)?,
+        slow_call: Duration::from_millis(front.slow_call_ms),
+        time_zone: front.time_zone.clone(),
+    };
+    let gateway = Gateway::new(services, options)?;
+    if let Some(origins) =
+        crate::variables::redirect_origins().filter(|_| front.offer.profile == Some(Profile::Mdnest))
+    {
+        gateway
+            .administer(
+                "client allow",
+                Map::from_iter([
+                    ("tenant".to_owned(), tenant.into()),
+                    ("origins".to_owned(), origins.into()),
+                ]),
+            )
+            .await?;
+    }
+    Ok(gateway)
 }
 
 fn url(options: &HttpOptions, listener: &TcpListener) -> Result<String> {

@@ -19,7 +19,11 @@ pub fn admit(tx: &Tx, caller: Caller) -> Result<Caller> {
     if tenant.suspended() {
         return Err(refused("the token's tenant is suspended").hint("Ask the operator of this server."));
     }
-    Ok(Caller { limits: tenant.limits, ..caller })
+    Ok(Caller {
+        limits: tenant.limits,
+        offer: Some(caller.offer.unwrap_or_default().or(tenant.offer)),
+        ..caller
+    })
 }
 
 pub fn of_token(tx: &Tx, token: &pb::Token) -> Result<Caller> {
@@ -31,6 +35,7 @@ pub fn of_token(tx: &Tx, token: &pb::Token) -> Result<Caller> {
     }
     let mut caller = Caller::owner(&token.tenant, &token.id, token.scopes);
     (caller.token, caller.expires, caller.grants) = (token.id.clone(), token.expires, token.grants.clone());
+    caller.offer = token.offer;
     if !token.user.is_empty() {
         let user = users::get(tx, &token.tenant, &token.user)?;
         if user.disabled() {

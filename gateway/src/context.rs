@@ -17,6 +17,8 @@ pub struct Context<'a> {
     /// Its id is 0 for a tool that works without a vault, when none is meant.
     pub vault: Arc<pb::Vault>,
     pub consent: Consent,
+    /// The name that the tool was called by.
+    pub tool: &'static str,
     /// What a batch has read between its writes, by step.
     pub reads: parking_lot::Mutex<std::collections::HashMap<usize, serde_json::Value>>,
     /// An MCP content block that goes out beside the result.
@@ -40,6 +42,7 @@ impl<'a> Context<'a> {
             call,
             vault,
             consent,
+            tool: "",
             reads: Default::default(),
             attached: Default::default(),
         }

@@ -8,7 +8,7 @@ use mdhive_proto::{Caller, Error, Kind, Result, Scope, now, pb};
 use mdhive_runtime::{Call, SuppliedTokens, TokenHash, hash_token};
 use parking_lot::Mutex;
 
-use crate::Services;
+use crate::{Profile, Services};
 
 /// A revocation reaches every gateway this soon.
 const FRESH: Duration = Duration::from_secs(1);
@@ -23,6 +23,8 @@ enum Proof {
     Token(TokenHash),
     /// Whoever started the process, with these scopes.
     Local(u32),
+    /// The same with every scope, unless the token that they were given has less.
+    Stdio(TokenHash),
 }
 
 /// A caller as the auth service last described them.
@@ -48,12 +50,31 @@ pub struct Identities {
     tenant: String,
     supplied: SuppliedTokens,
     read_only: bool,
+    offer: pb::Offer,
+    stdio: Proof,
     cache: Mutex<HashMap<Proof, Arc<Identity>>>,
 }
 
 impl Identities {
-    pub fn new(services: &Services, tenant: String, supplied: SuppliedTokens, read_only: bool) -> Self {
-        Self { services: services.clone(), tenant, supplied, read_only, cache: Mutex::default() }
+    pub fn new(
+        services: &Services,
+        tenant: String,
+        supplied: SuppliedTokens,
+        read_only: bool,
+        offer: pb::Offer,
+        stdio_token: Option<&str>,
+    ) -> Self {
+        let stdio =
+            stdio_token.map_or(Proof::Local(Scope::EVERY), |token| Proof::Stdio(hash_token(token.trim())));
+        Self {
+            services: services.clone(),
+            tenant,
+            supplied,
+            read_only,
+            offer,
+            stdio,
+            cache: Mutex::default(),
+        }
     }
 
     pub async fn any_token(&self) -> Result<bool> {
@@ -79,6 +100,14 @@ impl Identities {
 
     pub async fn local(&self, scopes: u32) -> Result<Arc<Identity>> {
         self.identify(Proof::Local(scopes)).await
+    }
+
+    pub async fn stdio(&self) -> Result<Arc<Identity>> {
+        self.identify(self.stdio).await
+    }
+
+    pub fn profile(&self) -> Profile {
+        Profile::numbered(self.offer.profile())
     }
 
     /// The same caller as they stand now.
@@ -118,6 +147,14 @@ impl Identities {
             Proof::Token(hash) => {
                 pb::Credential { hash: hash.to_vec().into(), supplied: self.supplied.find(&hash) }
             }
+            Proof::Stdio(hash) => {
+                let listed = self.supplied.find(&hash).filter(|listed| listed.scopes != Scope::USUAL);
+                pb::Credential {
+                    hash: hash.to_vec().into(),
+                    supplied: listed
+                        .or(Some(pb::Supplied { tenant: self.tenant.clone(), scopes: Scope::EVERY })),
+                }
+            }
             Proof::Local(scopes) => pb::Credential {
                 supplied: Some(pb::Supplied { tenant: self.tenant.clone(), scopes }),
                 ..pb::Credential::default()
@@ -131,6 +168,14 @@ impl Identities {
             .await
             .map_err(Error::from)?
             .into_inner();
+        caller.offer = Some(caller.offer.unwrap_or_default().or(Some(self.offer)));
+        if !matches!(proof, Proof::Token(_))
+            && caller.scopes == Scope::EVERY
+            && caller.tenant == self.tenant
+            && caller.grants == [pb::Grant::everything()]
+        {
+            (caller.is_owner, caller.subject) = (true, "local".to_owned());
+        }
         if self.read_only {
             caller.scopes &= !Scope::CHANGING;
         }

@@ -7,6 +7,7 @@ pub mod admin;
 mod audit;
 mod context;
 mod daily;
+mod diagnosis;
 mod edit;
 mod failure;
 mod handle;
@@ -15,12 +16,14 @@ mod identity;
 mod limits;
 mod mcp;
 mod paths;
+mod profiles;
 mod registry;
 mod reply;
 mod services;
 mod tokens;
 mod tools;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -32,7 +35,8 @@ use mdhive_runtime::SuppliedTokens;
 pub use failure::{error_from_json, error_json};
 pub use limits::LimitOptions;
 pub use mcp::serve_stdio;
-pub use registry::{Toolsets, reference};
+pub use profiles::Profile;
+pub use registry::{Offer, reference};
 pub use services::Services;
 pub use tools::export::Format;
 
@@ -40,7 +44,11 @@ pub struct Options {
     /// The tenant of callers that need no token.
     pub tenant: String,
     pub read_only: bool,
-    pub toolsets: Toolsets,
+    pub offer: Offer,
+    /// The name and place of each folder that this process serves.
+    pub folders: Vec<(String, PathBuf)>,
+    /// On stdio the client acts as this token, if it is a known one.
+    pub stdio_token: Option<String>,
     pub limits: LimitOptions,
     /// A tool call that takes longer is logged.
     pub slow_call: Duration,
@@ -55,7 +63,7 @@ pub struct Gateway {
     limits: limits::Limits,
     audit: audit::Audit,
     edit_turns: edit::Turns,
-    toolsets: Toolsets,
+    folders: Vec<(String, PathBuf)>,
     slow_call: Duration,
     time_zone: TimeZone,
     stopping: AtomicBool,
@@ -76,11 +84,13 @@ impl Gateway {
                 options.tenant,
                 options.tokens,
                 options.read_only,
+                options.offer.checked()?,
+                options.stdio_token.as_deref(),
             ),
             limits: limits::Limits::new(options.limits)?,
             audit: audit::Audit::new(&services),
             edit_turns: edit::Turns::default(),
-            toolsets: options.toolsets,
+            folders: options.folders,
             slow_call: options.slow_call,
             stopping: AtomicBool::new(false),
             services,

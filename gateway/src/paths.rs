@@ -24,9 +24,9 @@ pub fn uri(vault: &str, path: &str) -> String {
     format!("{SCHEME}{}", segments.join("/"))
 }
 
-/// The vault and path of a [`uri`].
+/// The vault and path of a [`uri`], or of mdnest's like it.
 pub fn of_uri(uri: &str) -> Option<[String; 2]> {
-    let (vault, path) = uri.strip_prefix(SCHEME)?.split_once('/')?;
+    let (vault, path) = uri.strip_prefix(SCHEME).or(uri.strip_prefix("notes://"))?.split_once('/')?;
     Some([vault, path].map(|part| percent_decode_str(part).decode_utf8_lossy().into_owned()))
 }
 

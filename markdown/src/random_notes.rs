@@ -225,7 +225,11 @@ fn a_task_s_edit_reads_back_and_leaves_the_other_tasks() {
         }
         let Ok((edited, _)) = task::set_field(&text, line, "due", "2040-02-03") else { continue };
         let summary = |task: &task::Task| {
-            (task.item.text.replace(' ', ""), task.get(Key::Due).map(str::to_owned), task.steps.len())
+            (
+                task.item.text.replace(' ', "").replace("^id", ""),
+                task.get(Key::Due).map(str::to_owned),
+                task.steps.len(),
+            )
         };
         let mut expected: Vec<_> = before.iter().map(summary).collect();
         expected[index].1 = Some("2040-02-03".to_owned());
@@ -280,6 +284,7 @@ fn any_note_exports_with_no_script() {
             &Note::parse(FileKind::Markdown, &text),
             0..text.len(),
             &[],
+            round % 2,
         ));
         let document = export::Document { title: text.clone(), markdown, images: Vec::new() };
         let html = document.to_html();

@@ -12,6 +12,13 @@ impl Grant {
     }
 }
 
+impl crate::pb::Offer {
+    pub fn or(self, other: Option<Self>) -> Self {
+        let other = other.unwrap_or_default();
+        Self { profile: self.profile.or(other.profile), toolsets: self.toolsets.or(other.toolsets) }
+    }
+}
+
 impl Caller {
     /// A role of the cluster acting for itself, or the operator.
     pub fn system(subject: &str) -> Self {

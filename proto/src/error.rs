@@ -125,6 +125,11 @@ impl Error {
         self
     }
 
+    pub fn breaking_rule(mut self) -> Self {
+        self.0.breaks_rule = true;
+        self
+    }
+
     /// Lists what the caller could have meant, after `lead` in the hint and as data.
     pub fn candidates(mut self, lead: &str, candidates: impl IntoIterator<Item = String>) -> Self {
         let mut bytes = 0;

@@ -10,7 +10,7 @@ mod scope;
 
 pub use access::Access;
 pub use error::{Error, Result};
-pub use path::{BOARD, DAILY_NOTES, VaultPath, is_setting, is_within};
+pub use path::{BOARD, DAILY_NOTES, OWN_SETTINGS, VaultPath, is_setting, is_within};
 pub use pb::{Caller, Kind};
 pub use revision::Revision;
 pub use scope::Scope;

@@ -79,6 +79,7 @@ fn fault(path: &str) -> Option<&'static str> {
 
 pub const DAILY_NOTES: &str = ".obsidian/daily-notes.json";
 pub const BOARD: &str = ".mdnest/board.json";
+pub const OWN_SETTINGS: &str = ".obsidian/mdhive.json";
 
 /// Whether `path` is in a folder of editor settings, which can hold plugin code and secrets.
 pub fn is_setting(path: &str) -> bool {

@@ -1,7 +1,7 @@
 //! The `Store` gRPC service.
 
 use mdhive_markdown::resolve::name_key;
-use mdhive_proto::{BOARD, DAILY_NOTES, Error, Kind, Result, Scope, VaultPath, pb};
+use mdhive_proto::{BOARD, DAILY_NOTES, Error, Kind, OWN_SETTINGS, Result, Scope, VaultPath, pb};
 use mdhive_runtime::{Call, Reply, answer, blocking, blocking_if};
 use tonic::Request;
 
@@ -211,15 +211,29 @@ impl pb::store_server::Store for Store {
 
     async fn setting(&self, request: Request<pb::PathRef>) -> Reply<pb::File> {
         answer(request, async |call, pb::PathRef { vault, path }| {
-            if ![DAILY_NOTES, BOARD].contains(&path.as_str()) {
-                return Err(Error::no_note(&path));
+            let Opened { vault, folder, access } = self.find(&call.caller, vault)?;
+            // An agent's trace quotes notes.
+            let is_solomd_s = path.strip_prefix(".solomd/").is_some_and(|rest| VaultPath::new(rest).is_ok())
+                && access.reads_all();
+            if !is_solomd_s && ![DAILY_NOTES, BOARD, OWN_SETTINGS].contains(&path.as_str()) {
+                return Err(Error::denied("that setting needs a grant to the whole vault"));
             }
-            let Opened { vault, folder, .. } = self.find(&call.caller, vault)?;
             let hosted = || vault.read(|log| Ok(log.body(log.file(&path)?.revision)?.unwrap_or_default().1));
             Ok(pb::File {
                 body: folder.map_or_else(hosted, |folder| Ok(folder.setting(&path).into()))?,
                 ..pb::File::default()
             })
+        })
+        .await
+    }
+
+    async fn git(&self, request: Request<pb::GitRequest>) -> Reply<pb::GitReply> {
+        answer(request, async |call, request| {
+            let Opened { folder, access, .. } = self.find(&call.caller, request.vault)?;
+            // A commit's message may tell of any note.
+            folder
+                .filter(|_| access.reads_all())
+                .map_or(Ok(pb::GitReply::default()), |folder| blocking(|| folder.git(&request)))
         })
         .await
     }

@@ -225,6 +225,11 @@ fn an_edit_spares_lookalike_sections_list_comments_and_the_syntax_of_other_files
             );
             let expected = "---\nl:\n  - z\n  - a # why\n  # - off\n  - 1.10\n  - c\n  # last\nf: [1.10, # one\n  \"y\", z]\n---\n## C\nkeep\n";
             assert_eq!(world.on_disk("a.md"), expected);
+            world.call(
+                "kb_set_properties",
+                json!({"path": "a", "set": {"l": [1.1, "a"], "f": ["z", 1.1, "y"]}}),
+            );
+            assert_mentions(&world.on_disk("a.md"), &["  - 1.10\n  - a # why\n", "f: [z, 1.10, # one\n"]);
             for (path, old, new) in [("c.canvas", "hi", "say \"hi\""), ("b.base", "table", "a: b: [")] {
                 let error = world.refused(
                     "InvalidArgs",

@@ -110,3 +110,35 @@ fn chromium_shows_the_html_offline_and_libreoffice_opens_the_docx() {
         &["<table:table ", "<draw:image", "text:note-class=\"footnote\"><text:note-citation"],
     );
 }
+
+#[test]
+fn comments_stay_private_and_embeds_keep_to_themselves() {
+    let embedded = [
+        ("e.md", "# H\nin[^1] [ref][1]\n# Rest\n\n[^1]: INNER\n\n[1]: https://inner.test\n"),
+        ("g.md", "<!-- open\n"),
+        ("h.md", "```\nopen"),
+    ];
+    let world = World::start(Wiring::Stdio, &embedded, &["--toolsets", "all"]);
+    for start in [
+        "$5 %% SECRET 4$ %%",
+        "%% the ` key %% %% SECRET %% `ls`",
+        "%%\n\n    SECRET %%",
+        "<div>\n%% SECRET %%\n</div>",
+        "![[g]]",
+        "![[h]]",
+    ] {
+        world.write("pub/log.md", &format!("{start}\n\nPublic `%%`.\n\n%% SECRET %%\n\nEnd.\n"));
+        let html = exported(&*world, "html");
+        assert!(
+            !html.contains("SECRET") && html.contains("<p>Public <code>%%") && html.contains("<p>End."),
+            "{html}"
+        );
+    }
+    world.write("pub/log.md", "![[e#H]]\n\nown[^1] [mine][1]\n\n[^1]: OUTER\n\n[1]: https://outer.test\n");
+    let html = exported(&*world, "html");
+    assert_mentions(&html, &["INNER", "OUTER", "inner.test", "outer.test"]);
+    assert!(
+        !html.contains("[^") && !html.contains("Rest") && html.matches("id=\"note-1\"").count() <= 1,
+        "{html}"
+    );
+}

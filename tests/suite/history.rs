@@ -158,6 +158,12 @@ fn undo_follows_moves_and_takes_newer_links_back() {
         world.call("kb_restore", json!({"path": "spot.png", "revision": revision}));
         assert_eq!(world.on_disk("spot.png"), "dot");
 
+        let moved = change("kb_move", json!({"from": "old", "to": "mid"}));
+        world.call("kb_move", json!({"from": "mid", "to": "far"}));
+        world.write("mid.md", "unrelated");
+        undo(&moved);
+        assert_eq!(["old.md", "mid.md"].map(|path| world.on_disk(path)), ["[[a]]\n", "unrelated"]);
+
         world.write("p.md", "---\na: 1\nb: 2\nc: 3\n---\n");
         let removed = change("kb_set_properties", json!({"path": "p", "remove": ["a"]}));
         world.call("kb_set_properties", json!({"path": "p", "set": {"a": 5}}));

@@ -28,7 +28,9 @@ fn values(name: &str, schema: &Value, hidden: &Value) -> Vec<Value> {
         ["otter", "zq*", "tag:otter", "path:own", "[title:otter]", "zqmarkor", "zq", "b#otter", "-nothing"];
     match (name, schema["type"].as_str().unwrap()) {
         _ if schema["enum"].is_array() => schema["enum"].as_array().unwrap().clone(),
-        ("vault", _) => vec![json!("notes")],
+        ("handle", _) => vec![hidden["handle"].clone()],
+        ("sha" | "base", _) => vec![hidden["revision"].clone(), "HEAD".into()],
+        ("vault" | "workspace" | "namespace", _) => vec![json!("notes")],
         ("steps", _) if schema["items"]["properties"]["text"].is_object() => vec![json!([{"text": "otter"}])],
         ("nodes", _) => vec![json!([{"id": "b", "text": "otter"}])],
         ("edges", _) => vec![json!([{"from": "b", "to": "b"}])],
@@ -99,15 +101,17 @@ fn exported(deployment: &Deployment, tenant: &str) -> BTreeMap<String, Vec<u8>> 
 }
 
 /// Tenant `one` with its hidden notes, and every call worth trying on it.
-fn plant(deployment: &Deployment) -> Vec<(String, Value)> {
+fn plant(deployment: &Deployment, profile: &str) -> Vec<(String, Value)> {
     host(deployment, "one", "notes", &[&PUBLIC[..], &PRIVATE].concat());
     let owner = deployment.client(&format!("--tenant one --scopes {}", SCOPES.join(",")));
     let mut hidden = owner.call("kb_outline", json!({"path": "own/b.md"}))["headings"][0].take();
     hidden["revision"] = owner.read("own/b.md")["revision"].take();
+    deployment.admin(&format!("tenant set one --profile {profile}"));
+    let owner = deployment.client(&format!("--tenant one --scopes {}", SCOPES.join(",")));
     let attempts = attempts(&owner.rpc("tools/list", json!({}))["result"]["tools"], &hidden);
     // The owner does find the marker by these calls, so they can show a leak.
     let finds = |(tool, call): &&(String, Value)| {
-        tool == "kb_search" && owner.exchange(&tool_call(tool, call.clone())).contains(MARKER)
+        tool.contains("search") && owner.exchange(&tool_call(tool, call.clone())).contains(MARKER)
     };
     assert!(attempts.iter().any(|attempt| finds(&attempt)));
     attempts
@@ -115,9 +119,14 @@ fn plant(deployment: &Deployment) -> Vec<(String, Value)> {
 
 #[test]
 fn another_tenant_and_a_folder_limited_token_see_no_marker_and_change_no_hidden_byte() {
+    ["native", "solomd", "mdnest", "pf"].into_iter().for_each(assert_isolated);
+}
+
+fn assert_isolated(profile: &str) {
     hosted(&["--toolsets", "all"], |deployment| {
-        let attempts = plant(deployment);
+        let attempts = plant(deployment, profile);
         host(deployment, "two", "notes", &[("pub/a.md", "badger")]);
+        deployment.admin(&format!("tenant set two --profile {profile}"));
         deployment.admin("user add --tenant one narrow --read pub");
         for flags in [
             "--tenant two",
@@ -173,7 +182,7 @@ fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
         }
     }
     hosted(&["--toolsets", "all"], |deployment| {
-        let attempts = plant(deployment);
+        let attempts = plant(deployment, "native");
         host(deployment, "twin", "notes", &PUBLIC);
         let clients =
             ["one", "twin"].map(|tenant| deployment.client(&format!("--tenant {tenant} --read pub")));
@@ -191,7 +200,7 @@ fn a_folder_limited_token_gets_the_answers_of_a_vault_without_the_rest() {
 #[test]
 fn without_its_scope_a_tool_is_hidden_and_refused() {
     hosted(&["--toolsets", "all"], |deployment| {
-        let attempts = plant(deployment);
+        let attempts = plant(deployment, "native");
         let before = exported(deployment, "one");
         let mut never_refused: Vec<&String> = attempts.iter().map(|(tool, _)| tool).collect();
         for missing in SCOPES {

@@ -193,3 +193,38 @@ fn every_task_of_a_real_vault_is_listed_and_toggles_back_to_its_bytes() {
     }
     assert!(read_tree(&root) == before);
 }
+
+#[test]
+fn an_edit_spares_what_only_looks_like_part_of_the_task() {
+    let world = World::start(Wiring::Stdio, &[], &["--toolsets", "all"]);
+    let (due, doing) = (json!({"key": "due", "value": "2032-02-02"}), json!({"column": "doing"}));
+    let cases = [
+        ("- [ ] A\n\n > quote\n", "kb_delete_task", json!({}), Some("\n > quote\n")),
+        ("- - [ ] A\n  - [ ] B\n", "kb_delete_task", json!({}), None),
+        ("- [ ] A %% old\nsecret %%\n", "kb_delete_task", json!({}), None),
+        (
+            "- [/] `a #todo b` #todo\n",
+            "kb_move_task",
+            doing.clone(),
+            Some("- [/] `a #todo b`\n  - status: doing\n"),
+        ),
+        (
+            "- [ ] [[P 📅 2031-01-01]]\n  wraps\n",
+            "kb_set_task_field",
+            due,
+            Some("- [ ] [[P 📅 2031-01-01]]\n  wraps\n  - due: 2032-02-02\n"),
+        ),
+        ("- [ ] A\n  - tags:\n    - x\n", "kb_set_task_field", json!({"key": "tags", "value": "z"}), None),
+        (
+            "---\nkanban-plugin: b\n---\n## To\n  - [ ] A\n## Doing\n- [ ] B\n",
+            "kb_move_task",
+            doing,
+            Some("---\nkanban-plugin: b\n---\n## To\n## Doing\n- [ ] B\n- [ ] A\n"),
+        ),
+    ];
+    for (text, tool, more, expected) in cases {
+        world.write("t.md", text);
+        let result = world.try_call(tool, pinned(&tasks(&*world, json!({}))[0], more));
+        assert_eq!((result.is_ok(), &*world.on_disk("t.md")), (expected.is_some(), expected.unwrap_or(text)));
+    }
+}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::values::parse_size;
 use super::{Admin, Command};
 use crate::limits::rate;
-use crate::reply;
+use crate::{Offer, reply};
 
 /// A limit that is not set follows the gateway's flags, and 0 is no limit.
 #[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
@@ -87,6 +87,8 @@ pub struct Tenant {
     name: String,
     suspended: bool,
     created: String,
+    #[serde(flatten)]
+    offer: Offer,
     limits: Limits,
     /// Only from `tenant show`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,6 +108,7 @@ impl From<pb::Tenant> for Tenant {
         Self {
             suspended: tenant.suspended(),
             created: reply::time(tenant.created),
+            offer: tenant.offer.into(),
             name: tenant.name,
             limits,
             usage: None,
@@ -127,13 +130,8 @@ impl Admin<'_> {
         Ok(pb::Tenant { name, ..pb::Tenant::default() })
     }
 
-    async fn update_tenant(
-        &mut self,
-        name: String,
-        suspended: Option<bool>,
-        limits: Option<pb::Limits>,
-    ) -> Result<Tenant> {
-        let change = pb::Tenant { suspended, limits, ..self.about_tenant(name)? };
+    async fn update_tenant(&mut self, name: String, change: pb::Tenant) -> Result<Tenant> {
+        let change = pb::Tenant { name: self.about_tenant(name)?.name, ..change };
         Ok(self.services.auth().update_tenant(self.request(change)).await?.into_inner().into())
     }
 }
@@ -145,6 +143,9 @@ pub struct CreateTenant {
     name: String,
     #[command(flatten)]
     #[serde(flatten)]
+    offer: Offer,
+    #[command(flatten)]
+    #[serde(flatten)]
     limits: Limits,
 }
 
@@ -154,7 +155,11 @@ impl Command for CreateTenant {
     type Output = Tenant;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Tenant> {
-        let tenant = pb::Tenant { limits: Some(self.limits.into()), ..admin.about_tenant(self.name)? };
+        let tenant = pb::Tenant {
+            limits: Some(self.limits.into()),
+            offer: Some(self.offer.checked()?),
+            ..admin.about_tenant(self.name)?
+        };
         Ok(admin.services.auth().create_tenant(admin.request(tenant)).await?.into_inner().into())
     }
 }
@@ -180,10 +185,13 @@ impl Command for ShowTenant {
     }
 }
 
-/// Change a tenant's quotas and rate limits
+/// Change a tenant's tools, quotas and rate limits
 #[derive(clap::Args, Serialize, Deserialize, JsonSchema)]
 pub struct SetTenant {
     name: String,
+    #[command(flatten)]
+    #[serde(flatten)]
+    offer: Offer,
     #[command(flatten)]
     #[serde(flatten)]
     limits: Limits,
@@ -195,7 +203,16 @@ impl Command for SetTenant {
     type Output = Tenant;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Tenant> {
-        admin.update_tenant(self.name, None, Some(self.limits.into())).await
+        admin
+            .update_tenant(
+                self.name,
+                pb::Tenant {
+                    limits: Some(self.limits.into()),
+                    offer: Some(self.offer.checked()?),
+                    ..Default::default()
+                },
+            )
+            .await
     }
 }
 
@@ -211,7 +228,7 @@ impl Command for SuspendTenant {
     type Output = Tenant;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Tenant> {
-        admin.update_tenant(self.name, Some(true), None).await
+        admin.update_tenant(self.name, pb::Tenant { suspended: Some(true), ..Default::default() }).await
     }
 }
 
@@ -227,7 +244,7 @@ impl Command for ResumeTenant {
     type Output = Tenant;
 
     async fn run(self, admin: &mut Admin<'_>) -> Result<Tenant> {
-        admin.update_tenant(self.name, Some(false), None).await
+        admin.update_tenant(self.name, pb::Tenant { suspended: Some(false), ..Default::default() }).await
     }
 }
 
@@ -244,7 +261,9 @@ impl Command for DeleteTenant {
 
     /// In this order, a deletion that is cut short leaves a suspended tenant and can be run again.
     async fn run(self, admin: &mut Admin<'_>) -> Result<Deleted> {
-        admin.update_tenant(self.name.clone(), Some(true), None).await?;
+        admin
+            .update_tenant(self.name.clone(), pb::Tenant { suspended: Some(true), ..Default::default() })
+            .await?;
         let tenant = pb::TenantRef { tenant: self.name.clone() };
         admin.services.store().delete_tenant(admin.request(tenant.clone())).await?;
         admin.services.auth().delete_tenant(admin.request(tenant)).await?;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::{InTenant, Reach, ShownGrant, VaultNames, parse_time};
 use super::{Admin, Command};
+use crate::Offer;
 use crate::reply::{time, time_if_set};
 
 #[derive(Serialize, JsonSchema)]
@@ -22,6 +23,8 @@ pub struct Token {
     state: &'static str,
     scopes: Vec<&'static str>,
     inbox_only: bool,
+    #[serde(flatten)]
+    offer: Offer,
     /// A user's token is also bound by the user's present grants.
     grants: Vec<ShownGrant>,
     created: String,
@@ -47,6 +50,7 @@ impl Admin<'_> {
                 },
                 scopes: Scope::names(token.scopes),
                 inbox_only: token.scopes & Scope::INBOX_ONLY != 0,
+                offer: token.offer.into(),
                 grants: names.show(&token.grants),
                 created: time(token.created),
                 expires: time_if_set(token.expires),
@@ -81,6 +85,9 @@ pub struct CreateToken {
     #[arg(long)]
     #[serde(default)]
     inbox_only: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    offer: Offer,
     /// Such as 30d, 12h, a date or an RFC 3339 time; never unless given
     #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
@@ -115,6 +122,7 @@ impl Command for CreateToken {
             label: self.label.unwrap_or_default(),
             scopes: if self.inbox_only { scopes & !Scope::Admin.bit() | Scope::INBOX_ONLY } else { scopes },
             expires: self.expires.as_deref().map_or(Ok(0), |when| parse_time(when, |span| span))?,
+            offer: Some(self.offer.checked()?),
             grants: self.reach.grants(admin).await?,
             ..pb::Token::default()
         };

@@ -53,7 +53,7 @@ pub struct Drafted {
     after: Option<Bytes>,
     /// Where it was moved from.
     pub origin: String,
-    is_written: bool,
+    pub is_written: bool,
 }
 
 impl Drafted {
@@ -102,7 +102,10 @@ impl Drafted {
                     "Mend the frontmatter with kb_edit_page or in an editor."
                 }
             };
-            Error::invalid(format!("{} was left unchanged: {cause}", self.path())).at(self.path()).hint(hint)
+            let error = Error::invalid(format!("{} was left unchanged: {cause}", self.path()))
+                .at(self.path())
+                .hint(hint);
+            if matches!(cause, EditError::Refused(..)) { error.breaking_rule() } else { error }
         })?;
         self.set(edited);
         Ok(report)

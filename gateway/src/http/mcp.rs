@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
@@ -23,6 +23,7 @@ use crate::mcp::message::{self, Body as Messages, Message};
 use crate::mcp::notices::Notices;
 use crate::mcp::subscription::{self, LISTEN};
 use crate::mcp::{Handler, Sender};
+use crate::registry::find_tool;
 use crate::{Gateway, failure};
 
 const SESSION_ID: &str = "mcp-session-id";
@@ -51,7 +52,7 @@ fn session_id(client: &str) -> String {
     )
 }
 
-fn client_name(headers: &HeaderMap) -> String {
+pub(super) fn client_name(headers: &HeaderMap) -> String {
     let named = header_text(headers, SESSION_ID)
         .and_then(|id| String::from_utf8(URL_SAFE_NO_PAD.decode(id.split_once('.')?.1).ok()?).ok());
     named.unwrap_or_else(|| header_text(headers, "user-agent").unwrap_or_default().to_owned())
@@ -94,7 +95,11 @@ fn headers_agree(headers: &HeaderMap, routed: &[(&str, &str)], stands_alone: boo
 }
 
 impl Server {
-    async fn receive(&self, parts: &Parts, body: Body, notices: Notices<'_>) -> Result<Response, Response> {
+    pub(super) async fn take_body(
+        &self,
+        parts: &Parts,
+        body: Body,
+    ) -> Result<(Arc<Identity>, Option<Slot<'_>>, Bytes), Response> {
         let refused = |error: Error| refusal(&Value::Null, &error);
         let identity = self.identify(parts).await.map_err(refused)?;
         // A large body takes one of the tenant's places while it arrives, which bounds how many can.
@@ -111,6 +116,11 @@ impl Server {
             "Send less, or start the server with a larger --max-body.",
         )
         .await?;
+        Ok((identity, place, bytes))
+    }
+
+    async fn receive(&self, parts: &Parts, body: Body, notices: Notices<'_>) -> Result<Response, Response> {
+        let (identity, place, bytes) = self.take_body(parts, body).await?;
         let messages = match message::read(&bytes) {
             Ok(messages) => messages,
             Err(reply) => {
@@ -118,11 +128,11 @@ impl Server {
                     .limits
                     .charge(&identity.caller, Cost { others: 1, ..Cost::default() })
                     .await
-                    .map_err(refused)?;
+                    .map_err(|error| refusal(&Value::Null, &error))?;
                 return Err(json_response(StatusCode::BAD_REQUEST, reply));
             }
         };
-        let span = messages.span(&self.gateway, "tcp");
+        let span = messages.span("tcp");
         let sender = Sender { identity, client: client_name(&parts.headers), trace: span.trace.clone() };
         let id = if let Messages::One(message) = &messages { message.id.clone() } else { Value::Null };
         let answer = async {
@@ -163,7 +173,7 @@ impl Server {
             .map_or(StatusCode::ACCEPTED.into_response(), |replies| json_response(StatusCode::OK, replies)))
     }
 
-    async fn identify(&self, parts: &Parts) -> Result<Arc<Identity>> {
+    pub(super) async fn identify(&self, parts: &Parts) -> Result<Arc<Identity>> {
         let identity = match self.options.wants_token() {
             true => self.authenticate(parts).await?,
             false => self.gateway.identities.local(Scope::USUAL).await?,
@@ -178,7 +188,7 @@ impl Server {
     }
 
     /// These refusals have an HTTP status of their own, so they come before any message is answered.
-    async fn admit<'a>(
+    pub(super) async fn admit<'a>(
         &'a self,
         sender: &Sender,
         messages: &[Message<'_>],
@@ -187,7 +197,7 @@ impl Server {
         let (gateway, caller) = (&self.gateway, &sender.identity.caller);
         let calls: Vec<_> = messages
             .iter()
-            .filter_map(|message| Some((gateway.tool(message.tool_name()?).ok()?, message)))
+            .filter_map(|message| Some((find_tool(caller, message.tool_name()?).ok()?, message)))
             .collect();
         let record = |action: &str, message: Option<&Message>, error: &Error| {
             let event = sender.identity.call(&sender.client).audit_event(action, failure::kind_name(error));
@@ -206,7 +216,9 @@ impl Server {
         let charged = calls.len() + messages.iter().filter(reads_resources).count();
         let cost = Cost { calls: charged as u32, writes, others: (messages.len() - charged) as u32 };
         gateway.limits.charge(caller, cost).await.inspect_err(overloaded)?;
-        for (tool, message) in &calls {
+        for (tool, message) in
+            calls.iter().filter(|(tool, _)| !(tool.writes() && gateway.gates_writes(caller)))
+        {
             gateway
                 .authorize(caller, tool)
                 .inspect_err(|error| record(tool.about.name, Some(message), error))?;
@@ -232,7 +244,7 @@ impl Server {
                 call.stands_alone,
             )
         };
-        if let Some(call) = DirectCall::take(&mut message, &self.gateway, is_routed) {
+        if let Some(call) = DirectCall::take(&mut message, &sender.identity, is_routed) {
             return json_response(
                 StatusCode::OK,
                 call.answer(&self.gateway, &sender.identity, &sender.client, notices).await,

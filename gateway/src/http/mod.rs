@@ -5,6 +5,7 @@ mod mcp;
 mod oauth;
 mod origin;
 mod stream;
+mod tools;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -47,6 +48,9 @@ pub struct HttpOptions {
     /// The URL that clients use, when a proxy stands in front
     #[arg(long, env = "MDHIVE_PUBLIC_URL", value_name = "URL", value_parser = origin::parse_url)]
     pub public_url: Option<Uri>,
+    /// Another path at which /mcp is served, for clients with a token
+    #[arg(long, env = "MDHIVE_MCP_PATH", value_name = "PATH")]
+    pub mcp_path: Option<String>,
     /// More names to accept in the Host header
     #[arg(long, env = "MDHIVE_ALLOWED_HOSTS", value_name = "LIST", value_delimiter = ',')]
     pub allowed_hosts: Vec<String>,
@@ -123,6 +127,8 @@ pub async fn serve(
     let guarded = Router::new()
         .route("/mcp", post(mcp::handle))
         .route("/t/{tenant}/mcp", post(mcp::handle))
+        .route("/tools/{name}", post(tools::handle))
+        .route("/t/{tenant}/tools/{name}", post(tools::handle))
         .route(
             "/admin/openapi.json",
             get(async || json_response(StatusCode::OK, crate::admin::openapi().to_string())),
@@ -139,7 +145,11 @@ pub async fn serve(
         })
     });
     let routes = Arc::new(Routes { server: server.clone(), guarded, limited });
-    let app = Router::new().route("/health", get(health)).route("/ready", get(ready)).with_state(server);
+    let app = Router::new()
+        .route("/health", get(health))
+        .route("/healthz", get(async || "ok"))
+        .route("/ready", get(ready))
+        .with_state(server);
     let app = app.fallback(move |request: Request| {
         Trace::continuing(header_text(request.headers(), "traceparent")).scope(routes.route(request))
     });
@@ -162,8 +172,11 @@ struct Routes {
 }
 
 impl Routes {
-    async fn route(self: Arc<Self>, request: Request) -> Response {
+    async fn route(self: Arc<Self>, mut request: Request) -> Response {
         let Server { gateway, options, .. } = &*self.server;
+        if options.mcp_path.as_deref() == Some(request.uri().path()) {
+            *request.uri_mut() = Uri::from_static("/mcp");
+        }
         if let Err(error) = origin::check(options, &request, oauth::is_for_any_origin(request.uri().path())) {
             gateway.audit.record_soon(anonymous_event(&error, String::new()));
             return json_response(
@@ -173,7 +186,9 @@ impl Routes {
         }
         // A known token has buckets of its own, so a flood from its address cannot shut it out.
         let is_stranger = self.limited.is_some()
-            && (!request.uri().path().ends_with("/mcp") && !request.uri().path().starts_with("/admin/")
+            && (!request.uri().path().ends_with("/mcp")
+                && !request.uri().path().starts_with("/admin/")
+                && !request.uri().path().contains("/tools/")
                 || options.wants_token()
                     && !token(request.headers()).is_some_and(|token| gateway.identities.has_seen(token)));
         let routes = self.limited.as_ref().filter(|_| is_stranger).unwrap_or(&self.guarded).clone();

@@ -12,8 +12,8 @@ use super::message::Message;
 use super::notices::Notices;
 use crate::context::{Consent, find_vault};
 use crate::identity::Identity;
-use crate::registry::{Answer, Arguments, Declared};
-use crate::{Gateway, error_json};
+use crate::registry::{Answer, Arguments, Declared, find_tool};
+use crate::{Gateway, Profile, error_json, failure};
 
 const QUESTION: &str = "confirm";
 const PROGRESS_EVERY: Duration = Duration::from_millis(300);
@@ -52,10 +52,10 @@ impl DirectCall {
     /// Takes the call out of the message, unless anything about it is unusual. `accepts` may also decline.
     pub fn take(
         message: &mut Message,
-        gateway: &Gateway,
+        identity: &Identity,
         accepts: impl FnOnce(&Self) -> bool,
     ) -> Option<Self> {
-        let tool = gateway.tool(message.tool_name()?).ok()?;
+        let tool = find_tool(&identity.caller, message.tool_name()?).ok()?;
         let (meta, stands_alone) = message.meta()?;
         let is_usual = |(name, value): (&String, &Value)| {
             ["name", "inputResponses", "requestState"].contains(&name.as_str())
@@ -104,6 +104,16 @@ impl DirectCall {
             let request = json!({"method": "elicitation/create", "params": {"mode": "form", "message": question.message, "requestedSchema": form}});
             let result = json!({"resultType": "input_required", "inputRequests": {QUESTION: request}, "requestState": question.asking});
             return json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string();
+        }
+        match Profile::of(&identity.caller).wrap(&result) {
+            None => {}
+            Some(Err(error)) => return failure::rpc_error(&self.id, error),
+            Some(Ok(mut result)) => {
+                if self.stands_alone {
+                    result["resultType"] = "complete".into();
+                }
+                return json!({"jsonrpc": "2.0", "id": self.id, "result": result}).to_string();
+            }
         }
         let is_error = result.is_err();
         let Answer { json, attached } = result.unwrap_or_else(|error| Answer {

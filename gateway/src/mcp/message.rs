@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::failure::{INVALID_REQUEST, PARSE_ERROR, protocol_error};
-use crate::{Gateway, error_json};
+use crate::{Profile, error_json};
 
 const MAX_BATCH: usize = 64;
 const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
@@ -78,7 +78,7 @@ pub fn join(replies: impl IntoIterator<Item = Option<String>>) -> Option<String>
 
 impl<'a> Body<'a> {
     /// The server's span, named by MCP's conventions. A `traceparent` in `_meta` wins over the transport's.
-    pub fn span(&self, gateway: &Gateway, transport: &'static str) -> Span {
+    pub fn span(&self, transport: &'static str) -> Span {
         const METHODS: [&str; 10] = [
             "tools/call",
             "tools/list",
@@ -102,7 +102,7 @@ impl<'a> Body<'a> {
                 .into_iter()
                 .find(|known| *known == first.method && matches!(self, Self::One(_)))
                 .unwrap_or("_OTHER");
-            let tool = first.tool_name().and_then(|name| gateway.tool(name).ok()).map(|tool| tool.about.name);
+            let tool = first.tool_name().and_then(|name| Profile::known_name(name));
             let of_tool = tool
                 .into_iter()
                 .flat_map(|tool| [("gen_ai.tool.name", tool), ("gen_ai.operation.name", "execute_tool")]);

@@ -29,7 +29,7 @@ async fn run(gateway: &Gateway, sender: &Sender, tool: &str, mut arguments: Valu
         .call_tool(
             &sender.identity,
             call,
-            gateway.tool(tool)?,
+            crate::registry::native(tool),
             arguments,
             crate::context::Consent::Unavailable,
         )
@@ -41,7 +41,7 @@ async fn run(gateway: &Gateway, sender: &Sender, tool: &str, mut arguments: Valu
 pub async fn list(gateway: &Gateway, sender: &Sender, cursor: Option<String>) -> Result<ListResourcesResult> {
     let vault = list_vaults(&gateway.services, &sender.identity.call(""), "", 1).await?.pop();
     let Some(vault) = vault.filter(|_| {
-        gateway.tools_for(&sender.identity.caller).any(|tool| tool.about.name == "kb_list_pages")
+        gateway.authorize(&sender.identity.caller, crate::registry::native("kb_list_pages")).is_ok()
     }) else {
         return Ok(ListResourcesResult::default());
     };

@@ -8,7 +8,7 @@ use std::io;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use mdhive_proto::{Result, Scope};
+use mdhive_proto::Result;
 use mdhive_runtime::telemetry::Trace;
 use parking_lot::Mutex;
 use rmcp::RoleServer;
@@ -127,7 +127,7 @@ impl Session {
 
     /// `subscriptions/listen`, and what stood for it before 2026-07-28.
     async fn subscribe(self: &Arc<Self>, message: &Message<'_>) -> Result<Option<String>> {
-        let (session, identity) = (self.clone(), self.gateway.identities.local(Scope::EVERY).await?);
+        let (session, identity) = (self.clone(), self.gateway.identities.stdio().await?);
         let key = message.params["uri"].as_str().map_or_else(|| message.id.to_string(), str::to_owned);
         self.cancel(&key).await;
         let done = json!({"jsonrpc": "2.0", "id": message.id, "result": {}}).to_string();
@@ -159,7 +159,7 @@ impl Session {
             Ok(body) => body,
             Err(reply) => return Some(reply),
         };
-        let span = body.span(&self.gateway, "pipe");
+        let span = body.span("pipe");
         let answer = async {
             match body {
                 Body::One(message) => self.answer(message).await,
@@ -176,11 +176,10 @@ impl Session {
     }
 
     async fn answer(self: &Arc<Self>, mut message: Message<'_>) -> Option<String> {
-        if let Some(call) = DirectCall::take(&mut message, &self.gateway, |_| true) {
-            let identity = match self.gateway.identities.local(Scope::EVERY).await {
-                Ok(identity) => identity,
-                Err(error) => return Some(rpc_error(&message.id, error_json(&error))),
-            };
+        if message.tool_name().is_some()
+            && let Ok(identity) = self.gateway.identities.stdio().await
+            && let Some(call) = DirectCall::take(&mut message, &identity, |_| true)
+        {
             if call.tool.about.effect != Effect::Reads {
                 // It will wait for the disk, which must not hold up the next line.
                 tokio::task::yield_now().await;

@@ -1,6 +1,7 @@
 //! A tool is declared once. Its listing, schema, scope check, dispatch and reference derive from that.
 
 pub mod arguments;
+mod offered;
 mod reference;
 pub mod schema;
 mod toolsets;
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use mdhive_proto::{Caller, Error, Kind, Result, Scope, pb};
+use mdhive_proto::{Error, Kind, Result, Scope, pb};
 use mdhive_runtime::Call;
 use mdhive_runtime::telemetry::{KeyValue, metrics};
 use schemars::JsonSchema;
@@ -18,12 +19,14 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
+pub use self::offered::{find_tool, native};
 pub use self::reference::reference;
-pub use self::toolsets::{Toolset, Toolsets};
+pub use self::toolsets::{Offer, Toolset, Toolsets};
 use crate::context::{Consent, Context, find_vault};
 use crate::edit::Draft;
 use crate::identity::Identity;
-use crate::{Gateway, failure, reply, tools};
+use crate::profiles::Profile;
+use crate::{Gateway, failure, reply};
 
 pub type Arguments = Map<String, Value>;
 
@@ -68,6 +71,16 @@ pub struct Answer {
     pub attached: Option<Value>,
 }
 
+impl Answer {
+    /// With an attached file as `content`.
+    pub fn whole(self) -> String {
+        match (self.attached, self.json.strip_suffix('}')) {
+            (Some(content), Some(open)) => format!(r#"{open},"content":{content}}}"#),
+            _ => self.json,
+        }
+    }
+}
+
 pub struct Declared {
     pub about: About,
     pub description: String,
@@ -79,7 +92,7 @@ pub struct Declared {
     pub attaches: bool,
     /// Whether it checks scopes itself.
     any_scope: bool,
-    needs_vault: bool,
+    pub needs_vault: bool,
     timeout: Duration,
     run: Run,
 }
@@ -140,53 +153,6 @@ impl Declared {
 }
 
 impl Gateway {
-    pub(crate) fn tools_for(&self, caller: &Caller) -> impl Iterator<Item = &'static Declared> {
-        let may_write = caller.grants.iter().any(|grant| !grant.write.is_empty());
-        tools::ALL.iter().filter(move |tool| {
-            self.authorize(caller, tool).is_ok() && (may_write || !tool.writes() || tool.any_scope)
-        })
-    }
-
-    /// The inbox tools are always known, because an inbox-only token has them on any server.
-    pub(crate) fn tool(&self, name: &str) -> Result<&'static Declared> {
-        let offered = || {
-            tools::ALL
-                .iter()
-                .filter(|tool| self.toolsets.has(tool.about.toolset) || tool.about.toolset == Toolset::Inbox)
-        };
-        offered().find(|tool| tool.about.name == name).ok_or_else(|| {
-            let names = offered()
-                .filter(|tool| self.toolsets.has(tool.about.toolset))
-                .map(|tool| tool.about.name.to_owned());
-            Error::invalid(format!("unknown tool: {name}")).candidates("The tools are", names)
-        })
-    }
-
-    pub(crate) fn authorize(&self, caller: &Caller, tool: &Declared) -> Result<()> {
-        if caller.system {
-            return Err(Error::denied("the operator's token belongs to no tenant")
-                .hint("Make a token with `mdhive token create`."));
-        }
-        let is_inbox = tool.about.toolset == Toolset::Inbox;
-        if !(self.toolsets.has(tool.about.toolset) || (is_inbox && caller.inbox_only())) {
-            return Err(Error::denied(format!("{} is not offered here", tool.about.name))
-                .hint("Add its toolset to --toolsets."));
-        }
-        if caller.inbox_only() && !is_inbox && tool.about.effect != Effect::Reads {
-            return Err(Error::denied("this token changes the vault only through kb_capture")
-                .hint("Capture what should be done."));
-        }
-        let refused =
-            if tool.any_scope && caller.scopes != 0 { Ok(()) } else { caller.require(tool.about.needs) };
-        refused.map_err(|error| {
-            if tool.writes() && self.identities.read_only() {
-                error.hint("This server is read-only.")
-            } else {
-                error
-            }
-        })
-    }
-
     /// For whoever started the process, with no deadline to speak of.
     pub(crate) async fn local_call(&self) -> Result<(Arc<Identity>, Call)> {
         let identity = self.identities.local(Scope::EVERY).await?;
@@ -196,11 +162,10 @@ impl Gateway {
 
     pub async fn call_locally(&self, name: &str, arguments: Arguments) -> Result<Value> {
         let (identity, call) = self.local_call().await?;
-        let answer =
-            self.call_tool(&identity, call, self.tool(name)?, arguments, Consent::Unavailable).await?;
-        let mut result: Value = serde_json::from_str(&answer.json).map_err(Error::internal)?;
-        answer.attached.into_iter().for_each(|content| result["content"] = content);
-        Ok(result)
+        let answer = self
+            .call_tool(&identity, call, find_tool(&identity.caller, name)?, arguments, Consent::Unavailable)
+            .await?;
+        serde_json::from_str(&answer.whole()).map_err(Error::internal)
     }
 
     pub(crate) async fn call_tool(
@@ -213,7 +178,7 @@ impl Gateway {
     ) -> Result<Answer> {
         let call = if tool.timeout > Call::TIMEOUT { call.with_timeout(tool.timeout) } else { call };
         let text = |name| arguments.get(name).and_then(Value::as_str).unwrap_or_default().to_owned();
-        let (path, vault) = (text("path"), text("vault"));
+        let (path, vault) = (text("path"), text(Profile::of(&call.caller).vault_argument()));
         let work = std::panic::AssertUnwindSafe(self.run_tool(identity, &call, tool, arguments, consent))
             .catch_unwind();
         let began = Instant::now();
@@ -265,8 +230,11 @@ impl Gateway {
         self.authorize(&call.caller, tool)?;
         arguments::check(&tool.input, &mut arguments)?;
         let name = arguments
-            .shift_remove("vault")
-            .and_then(|name| name.as_str().filter(|name| !name.is_empty()).map(str::to_owned));
+            .shift_remove(Profile::of(&call.caller).vault_argument())
+            .or_else(|| arguments.shift_remove("vault"))
+            .and_then(|name| {
+                name.as_str().filter(|name| !name.is_empty()).map(|name| self.vault_named(&call.caller, name))
+            });
         let optional = !tool.needs_vault && name.is_none();
         let vault = match find_vault(&self.services, identity, call, name).await {
             Err(error) if optional && matches!(error.kind(), Kind::NotFound | Kind::InvalidArgs) => {
@@ -275,7 +243,7 @@ impl Gateway {
             vault => vault?,
         };
         let call = &Call { vault: vault.id, ..call.clone() };
-        let cx = Context::new(self, call, vault, consent);
+        let cx = Context { tool: tool.about.name, ..Context::new(self, call, vault, consent) };
         let result = tool.run(&cx, arguments).await?;
         if result.len() * 3 > reply::LARGEST
             && reply::cost_of_json(result.as_bytes()) > mdhive_proto::limits::REPLY - 1024

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use super::get_page::GetPage;
 use crate::context::Context;
 use crate::edit::{self, Draft, Edit, Returns};
-use crate::registry::{About, Arguments, Declared, Effect, Tool, Toolset, arguments, parse};
+use crate::registry::{About, Arguments, Declared, Effect, Tool, Toolset, arguments, find_tool, parse};
 
 const MAX_STEPS: usize = 100;
 
@@ -57,7 +57,7 @@ impl Edit for Batch {
         let mut results = Vec::new();
         for (index, Step { tool, mut arguments }) in self.steps.iter().cloned().enumerate() {
             let step = async {
-                let Some(plan) = draft.cx.gateway.tool(&tool)?.plan else {
+                let Some(plan) = find_tool(&draft.cx.call.caller, &tool)?.plan else {
                     return read_draft(draft, index, &tool, arguments, &self.steps).await;
                 };
                 draft.expect(
@@ -83,8 +83,9 @@ async fn read_draft(
     steps: &[Step],
 ) -> Result<Value> {
     let cx = draft.cx;
-    let writes =
-        |steps: &[Step]| steps.iter().any(|step| cx.gateway.tool(&step.tool).is_ok_and(Declared::writes));
+    let writes = |steps: &[Step]| {
+        steps.iter().any(|step| find_tool(&cx.call.caller, &step.tool).is_ok_and(Declared::writes))
+    };
     if !writes(&steps[..index]) || (!writes(&steps[index..]) && !draft.is_dry_run) {
         return Ok(Value::Null);
     }
@@ -162,7 +163,7 @@ fn reply_with(mut whole: Value, mut results: Vec<Value>) -> String {
 }
 
 fn check(cx: &Context<'_>, step: &mut Step) -> Result<&'static Declared> {
-    let tool = cx.gateway.tool(&step.tool)?;
+    let tool = find_tool(&cx.call.caller, &step.tool)?;
     if tool.about.name == Batch::ABOUT.name
         || tool.about.effect == Effect::Refreshes
         || tool.attaches

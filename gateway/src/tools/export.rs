@@ -1,7 +1,9 @@
 //! Exports a note. Its embeds are read as the caller, so it holds nothing that they may not read.
 
 use std::collections::HashMap;
+use std::io::{ErrorKind, Write};
 use std::ops::Range;
+use std::path::Path;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -66,6 +68,22 @@ pub struct Rendered {
     pub not_embedded: Vec<String>,
 }
 
+impl Rendered {
+    pub fn save(&self, file: &Path, overwrite: bool) -> Result<()> {
+        let opened = std::fs::File::options()
+            .write(true)
+            .create_new(!overwrite)
+            .create(true)
+            .truncate(true)
+            .open(file);
+        opened.and_then(|mut out| out.write_all(&self.bytes)).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => Error::conflict(format!("{} already exists", file.display()))
+                .hint("Pass --overwrite to replace it, or choose another file."),
+            _ => Error::invalid(format!("cannot write {}: {error}", file.display())),
+        })
+    }
+}
+
 struct Gatherer<'a> {
     cx: &'a Context<'a>,
     wants_images: bool,
@@ -87,6 +105,7 @@ impl Gatherer<'_> {
         part: Range<usize>,
     ) -> BoxFuture<'b, Result<String>> {
         async move {
+            let number = self.embeds;
             self.open.push((path.to_owned(), part.clone()));
             let mut embeds = Vec::new();
             for link in note.embeds(text, &part) {
@@ -99,7 +118,7 @@ impl Gatherer<'_> {
                 }
             }
             self.open.pop();
-            Ok(blocking(|| flatten(text, note, part, &embeds)))
+            Ok(blocking(|| flatten(text, note, part, &embeds, number)))
         }
         .boxed()
     }
@@ -161,7 +180,13 @@ impl Gatherer<'_> {
     }
 }
 
-async fn render(cx: &Context<'_>, path: &str, format: Format, numbered: bool) -> Result<Rendered> {
+/// `headings` rewrites the Markdown first.
+pub async fn render(
+    cx: &Context<'_>,
+    path: &str,
+    format: Format,
+    headings: Option<fn(&str) -> String>,
+) -> Result<Rendered> {
     let file = paths::read(cx, path, 0, false).await?;
     if FileKind::of(&file.path) != FileKind::Markdown {
         return Err(Error::invalid(format!("{} is not Markdown", file.path))
@@ -171,7 +196,7 @@ async fn render(cx: &Context<'_>, path: &str, format: Format, numbered: bool) ->
     let (path, text) = (format!("{}.{}", slug(&file.path), format.extension()), decode(&file.body).text);
     if format == Format::Md {
         let bytes =
-            if numbered { blocking(|| number_headings(&text)).into_bytes() } else { file.body.to_vec() };
+            headings.map_or_else(|| file.body.to_vec(), |rewrite| blocking(|| rewrite(&text)).into_bytes());
         return Ok(Rendered { path, bytes, not_embedded: Vec::new() });
     }
     let (note, (images, known_images, open, not_embedded)) =
@@ -192,7 +217,7 @@ async fn render(cx: &Context<'_>, path: &str, format: Format, numbered: bool) ->
         let title = note.title_property().unwrap_or(stem(&file.path)).to_owned();
         let document = Document {
             title,
-            markdown: if numbered { number_headings(&markdown) } else { markdown },
+            markdown: headings.map(|rewrite| rewrite(&markdown)).unwrap_or(markdown),
             images: gatherer.images,
         };
         match format {
@@ -218,7 +243,7 @@ impl Tool for Export {
     async fn run(self, cx: &Context<'_>) -> Result<Exported> {
         let (format, place) = (self.format.unwrap_or(Format::Html), Place::of(self.cursor)?);
         let Rendered { path, bytes, mut not_embedded } =
-            render(cx, &self.path, format, self.number_headings).await?;
+            render(cx, &self.path, format, self.number_headings.then_some(number_headings)).await?;
         let part = &bytes[bytes.len().min(place.0 as usize)..];
         let (version, mime_type) = (xxhash_rust::xxh3::xxh3_64(&bytes) as i64, mime_type(&path));
         not_embedded.iter_mut().for_each(|name| name.truncate(name.floor_char_boundary(256)));
@@ -243,6 +268,12 @@ impl Gateway {
     pub async fn export_locally(&self, path: &str, format: Format, numbered: bool) -> Result<Rendered> {
         let (identity, call) = self.local_call().await?;
         let vault = find_vault(&self.services, &identity, &call, None).await?;
-        render(&Context::new(self, &call, vault, Consent::Unavailable), path, format, numbered).await
+        render(
+            &Context::new(self, &call, vault, Consent::Unavailable),
+            path,
+            format,
+            numbered.then_some(number_headings),
+        )
+        .await
     }
 }

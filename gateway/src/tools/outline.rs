@@ -44,7 +44,7 @@ struct ShownHeading {
     handle: String,
 }
 
-fn summary(Document { note, text, .. }: &Document) -> String {
+pub fn summary(Document { note, text, .. }: &Document) -> String {
     let property = |name| note.frontmatter.as_ref()?.text(name);
     let paragraphs = note
         .blocks

@@ -116,8 +116,7 @@ async fn steps(draft: &mut Draft<'_>, change: &pb::Change) -> Result<Vec<Step>> 
             None => body_at(cx, &file.path, file.previous).await?,
         };
         let after = body_at(cx, &file.path, file.revision).await?;
-        let path =
-            if after.is_some() { whereabouts(draft, &file.path, number).await? } else { file.path.clone() };
+        let path = if after.is_some() { whereabouts(draft, file, number).await? } else { file.path.clone() };
         let is_as_left = draft.file(&path).await?.body() == after;
         steps.push(Step {
             path,
@@ -141,10 +140,13 @@ async fn steps(draft: &mut Draft<'_>, change: &pb::Change) -> Result<Vec<Step>> 
     Ok(steps)
 }
 
-/// Follows the moves of a file that is no longer where a change left it.
-async fn whereabouts(draft: &mut Draft<'_>, path: &str, mut since: i64) -> Result<String> {
-    let (cx, mut path) = (draft.cx, path.to_owned());
-    while !draft.file(&path).await?.exists() {
+/// Follows the moves of a file since a change left it, even if another has taken its path.
+async fn whereabouts(draft: &mut Draft<'_>, file: &pb::Touched, mut since: i64) -> Result<String> {
+    let (cx, mut path) = (draft.cx, file.path.clone());
+    // One that this undo has put somewhere is where it belongs.
+    while !Some(draft.file(&path).await?)
+        .is_some_and(|now| now.exists() && (now.is_written || now.before.revision == file.revision))
+    {
         let later =
             changes(cx, pb::HistoryQuery { path: path.clone(), is_file: true, after: since, ..everything() })
                 .await?;

@@ -9,6 +9,8 @@ use super::geometry::Point;
 const SPACING: f64 = 70.0;
 /// Nodes without edges stand in rows of this many.
 const ROW: usize = 4;
+/// Routing takes about the cube of the layers that edges cross. Past this sum, the longest are drawn straight.
+const MAX_CROSSED: usize = 400;
 
 pub(super) struct Layout {
     /// The corner of each node. None overlap, and none is above or left of the origin.
@@ -28,7 +30,8 @@ pub(super) fn lay_out(sizes: &[Point], edges: &[(usize, usize, Point)]) -> Layou
             Some(NodeLabel { width: sizes[node][0], height: sizes[node][1], ..Default::default() }),
         );
     }
-    for (index, &(from, to, [width, height])) in edges.iter().enumerate() {
+    for index in routed(sizes.len(), edges) {
+        let (from, to, [width, height]) = edges[index];
         let label = EdgeLabel { width, height, labelpos: LabelPos::Center, ..Default::default() };
         graph.set_edge(from.to_string(), to.to_string(), Some(label), Some(&index.to_string()));
     }
@@ -71,4 +74,34 @@ pub(super) fn lay_out(sizes: &[Point], edges: &[(usize, usize, Point)]) -> Layou
             .collect()
     };
     Layout { bends: edges.iter().enumerate().map(bends).collect(), corners }
+}
+
+/// The indexes of the edges that take part in the layout.
+fn routed(nodes: usize, edges: &[(usize, usize, Point)]) -> Vec<usize> {
+    fn layer(node: usize, edges: &[(usize, usize, Point)], layers: &mut [Option<usize>]) -> usize {
+        if layers[node].is_none() {
+            // Set first, so that a cycle ends.
+            layers[node] = Some(0);
+            layers[node] = edges
+                .iter()
+                .filter(|edge| edge.1 == node)
+                .map(|edge| layer(edge.0, edges, layers) + 1)
+                .max()
+                .or(Some(0));
+        }
+        layers[node].unwrap_or(0)
+    }
+    let mut layers = vec![None; nodes];
+    let crossed = |&(from, to, _): &(usize, usize, Point)| {
+        layer(from, edges, &mut layers).abs_diff(layer(to, edges, &mut layers)).saturating_sub(1)
+    };
+    let (mut order, mut sum): (Vec<(usize, usize)>, _) = (edges.iter().map(crossed).zip(0..).collect(), 0);
+    order.sort_unstable();
+    let fits = |(crossed, _): &(usize, usize)| {
+        sum += crossed;
+        sum <= MAX_CROSSED
+    };
+    let mut routed: Vec<usize> = order.into_iter().take_while(fits).map(|(_, index)| index).collect();
+    routed.sort_unstable();
+    routed
 }

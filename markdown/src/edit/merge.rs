@@ -15,12 +15,20 @@ pub fn merge(target: &str, source: &str) -> Result<String, EditError> {
     let own_definitions = definitions(target);
     if let Some((label, _)) = definitions(source)
         .into_iter()
-        .filter(|(label, meaning)| own_definitions.get(label).is_some_and(|own| own != meaning))
+        .filter(|(label, meaning)| {
+            own_definitions.get(label).is_some_and(|own| own != meaning || label.starts_with('^'))
+        })
         .min()
     {
         return Err(EditError::Refused(
             format!("both notes define [{label}]"),
             "Rename it in one of them first.",
+        ));
+    }
+    if super::ends_open(target) {
+        return Err(EditError::Refused(
+            "it ends inside a code fence or a comment".to_owned(),
+            "Close that first.",
         ));
     }
     let note = Note::parse(FileKind::Markdown, source);

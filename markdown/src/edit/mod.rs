@@ -16,8 +16,8 @@ use std::ops::Range;
 pub use links::{rename_folder, retarget, spellings};
 pub use merge::merge;
 pub use tags::{add_tag, remove_tag, rename_tag};
-pub(crate) use text::with_line_ends_of;
 pub use text::{Position, append, body_start, keeping_syntax, replace};
+pub(crate) use text::{ends_open, with_line_ends_of};
 pub use values::{remove_property, set_property};
 
 /// No edit builds a text larger than this, which is well past the limit for a note.

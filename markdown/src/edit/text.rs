@@ -137,3 +137,9 @@ pub fn append(
     splices.replace(range, content);
     Ok((keeping_frontmatter(text, splices.apply(text))?, gone.map(|heading| heading.text.clone()).collect()))
 }
+
+/// Whether a fence or an HTML block would swallow what came after it.
+pub(crate) fn ends_open(text: &str) -> bool {
+    let longer = format!("{text}\n\n# x");
+    Note::parse(FileKind::Markdown, &longer).headings.last().is_none_or(|last| last.range.start < text.len())
+}

@@ -106,20 +106,13 @@ fn change(splices: &mut Splices, text: &str, entry: &Entry, value: &Json) {
     }
 }
 
-/// Each new item, with the index of the old one that it is, if that can stay where it stands.
+/// Each new item, with the index of the old one that it is.
 fn matched<'a>(old: &[Node], new: &'a [Json]) -> Vec<(&'a Json, Option<usize>)> {
     let mut places: HashMap<String, VecDeque<usize>> = HashMap::new();
     for (index, item) in old.iter().enumerate().filter(|(_, item)| !item.is_null()) {
         places.entry(item.to_json().to_string()).or_default().push_back(index);
     }
-    let mut next = 0;
-    let find = |item: &'a Json| {
-        let own = places.get_mut(&item.to_string());
-        let place = own.and_then(|own| std::iter::from_fn(|| own.pop_front()).find(|&index| index >= next));
-        next = place.map_or(next, |index| index + 1);
-        (item, place)
-    };
-    new.iter().map(find).collect()
+    new.iter().map(|item| (item, places.get_mut(&item.to_string()).and_then(VecDeque::pop_front))).collect()
 }
 
 fn change_flow_list(
@@ -132,14 +125,19 @@ fn change_flow_list(
     let spelt = |(item, place): &(&Json, Option<usize>)| {
         place.map_or_else(|| inline(item, like), |index| text[old[index].range.clone()].to_owned())
     };
-    // What stands between the old items, comments too, stands between the new ones.
-    let mut gaps = old.windows(2).map(|pair| &text[pair[0].range.end..pair[1].range.start]);
-    let mut whole = spelt(&new[0]);
-    for item in &new[1..] {
-        whole += gaps.next().unwrap_or(", ");
+    // What follows an old item, such as its comment, goes where it goes.
+    let mut gaps: Vec<Option<&str>> =
+        old.windows(2).map(|pair| Some(&text[pair[0].range.end..pair[1].range.start])).collect();
+    let comment = |gap: &str| gap.contains('#').then(|| gap.replacen(',', "", 1));
+    let mut whole = String::new();
+    for (index, item) in new.iter().enumerate() {
+        let gap = item.1.and_then(|own| gaps.get_mut(own)?.take()).unwrap_or(", ");
         whole += &spelt(item);
+        whole.extend(if index + 1 < new.len() { Some(gap.to_owned()) } else { comment(gap) });
     }
-    whole.extend(gaps.filter(|gap| gap.contains('#')).map(|gap| gap.replacen(',', "", 1)));
+    whole.extend(
+        gaps.into_iter().flatten().filter_map(comment).map(|gap| format!("{} {gap}", line_end(text))),
+    );
     splices.replace(old[0].range.start..old[old.len() - 1].range.end, whole);
 }
 
@@ -164,15 +162,25 @@ fn change_block_list(
         dash..end
     };
     let spans: Vec<_> = old.iter().map(span).collect();
-    let (indent, mut stays) = (indent_at(text, spans[0].start), vec![false; old.len()]);
-    let mut at = line_start(text, spans[0].start);
+    let (indent, mut is_kept) = (indent_at(text, spans[0].start), vec![false; old.len()]);
+    let (mut at, mut removed) = (line_start(text, spans[0].start), Vec::new());
     for (item, place) in new {
         match *place {
-            Some(index) => (stays[index], at) = (true, next_line(text, spans[index].end)),
+            Some(index) => {
+                is_kept[index] = true;
+                let lines = line_start(text, spans[index].start)..next_line(text, spans[index].end);
+                if lines.start >= at {
+                    at = lines.end;
+                } else {
+                    splices.insert(at, &text[lines.clone()]);
+                    removed.push(lines);
+                }
+            }
             None => splices.insert(at, format!("{indent}- {}{}", inline(item, like), line_end(text))),
         }
     }
-    for (span, _) in spans.into_iter().zip(stays).filter(|(_, stays)| !stays) {
+    removed.into_iter().for_each(|lines| splices.remove(lines));
+    for (span, _) in spans.into_iter().zip(is_kept).filter(|(_, is_kept)| !is_kept) {
         remove_lines(splices, text, span);
     }
 }

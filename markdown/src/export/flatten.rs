@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::IMAGE;
+use super::{IMAGE, labels};
 use crate::edit::{Splices, body_start};
 use crate::inline::covering;
 use crate::kind::FileKind;
@@ -22,21 +22,27 @@ fn escaped(text: &str) -> String {
     text.chars().flat_map(|c| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c])).collect()
 }
 
-/// Each pair of `sign`s outside code, as the ranges from the first to the end of the second.
-fn pairs(text: &str, note: &Note, sign: &str) -> Vec<Range<usize>> {
-    let signs: Vec<usize> = text
-        .match_indices(sign)
-        .map(|(at, _)| at)
-        .filter(|&at| at >= body_start(text, note) && covering(&note.opaque, at).is_none())
-        .collect();
-    // As in Obsidian, a comment that is not closed runs to the end.
-    signs.chunks(2).map(|pair| pair[0]..pair.get(1).map_or(text.len(), |close| close + sign.len())).collect()
+/// A comment opens outside code, and closes at the next `%%` wherever that is. As in Obsidian, one that is not closed runs to the end.
+fn comments(text: &str, note: &Note) -> Vec<Range<usize>> {
+    let (mut comments, mut from) = (Vec::new(), body_start(text, note));
+    while let Some(open) = text[from..].find("%%").map(|at| from + at) {
+        let is_code = |range: &Range<usize>| {
+            !text[range.start..].trim_start_matches(' ').starts_with(['<', '$'])
+                && covering(&comments, range.start).is_none()
+        };
+        from = open + 2;
+        if !covering(&note.opaque, open).is_some_and(is_code) {
+            from = text[from..].find("%%").map_or(text.len(), |at| from + at + 2);
+            comments.push(open..from);
+        }
+    }
+    comments
 }
 
 impl Note {
     /// The links that [`flatten`] can put something in the place of: not those in comments, which are private.
     pub fn embeds(&self, text: &str, part: &Range<usize>) -> Vec<&Link> {
-        let (comments, start) = (pairs(text, self, "%%"), part.start.max(body_start(text, self)));
+        let (comments, start) = (comments(text, self), part.start.max(body_start(text, self)));
         self.links
             .iter()
             .filter(|link| {
@@ -117,12 +123,24 @@ fn callout(splices: &mut Splices, text: &str, line: &str) -> Option<()> {
 }
 
 /// `part` of a note, without frontmatter, comments and block ids. `embeds` are by the offsets of their links.
-pub fn flatten(text: &str, note: &Note, part: Range<usize>, embeds: &[(usize, Embed)]) -> String {
-    let mut hidden = pairs(text, note, "%%");
-    hidden.extend([0..part.start.max(body_start(text, note)), part.end..text.len()]);
+/// Each part that is embedded has a `number` of its own, above 0.
+pub fn flatten(
+    text: &str,
+    note: &Note,
+    part: Range<usize>,
+    embeds: &[(usize, Embed)],
+    number: usize,
+) -> String {
+    let (mut splices, mut hidden) = (Splices::default(), comments(text, note));
+    let part = part.start.max(body_start(text, note))..part.end;
+    let kept =
+        if number == 0 { vec![part] } else { labels::set_apart(&mut splices, text, part, &hidden, number) };
+    let ends = [0].into_iter().chain(kept.iter().map(|range| range.end));
+    hidden.extend(
+        ends.zip(kept.iter().map(|range| range.start).chain([text.len()])).map(|(end, next)| end..next),
+    );
     let hidden = crate::inline::merged(hidden);
     let is_shown = |at: usize| covering(&hidden, at).is_none() && covering(&note.opaque, at).is_none();
-    let mut splices = Splices::default();
     let mut after_links = 0;
     for link in note.links.iter().filter(|link| {
         (link.style == LinkStyle::Wiki || link.embed) && covering(&hidden, link.range.start).is_none()
@@ -155,7 +173,35 @@ pub fn flatten(text: &str, note: &Note, part: Range<usize>, embeds: &[(usize, Em
         }
     }
     hidden.into_iter().for_each(|range| splices.remove(range));
-    splices.apply(note.prose(text))
+    closed(splices.apply(note.prose(text)))
+}
+
+/// With an end to any fence or HTML block that it leaves open.
+fn closed(text: String) -> String {
+    let (ticks, tildes) = ("`".repeat(20), "~".repeat(20));
+    let mut tries =
+        ["", "-->", &ticks, &tildes, "</pre>", "</script>", "</style>", "</textarea>", "?>", "]]>"]
+            .into_iter()
+            .map(|end| format!("{text}\n{end}"));
+    tries.find(|text| !crate::edit::ends_open(text)).unwrap_or_else(|| escaped(&text))
+}
+
+/// Makes a heading of a line such as `3.1.4 Limits`, as deep as it has numbers.
+pub fn promote_numbered_lines(text: &str) -> String {
+    let (note, mut splices) = (Note::parse(FileKind::Markdown, text), Splices::default());
+    for line in text.lines() {
+        let (number, words) = line.trim_end().split_once([' ', '\t']).unwrap_or_default();
+        let parts: Vec<&str> = number.strip_suffix('.').unwrap_or(number).split('.').collect();
+        let at = range_of(text, line).start;
+        if parts.len() > 1
+            && parts.iter().all(|part| part.parse::<u32>().is_ok())
+            && !words.ends_with(|c| ".!?,;．！？，；。、".contains(c))
+            && covering(&note.opaque, at).is_none()
+        {
+            splices.insert(at, "#".repeat(parts.len().min(6)) + " ");
+        }
+    }
+    splices.apply(text)
 }
 
 /// Puts `1`, `1.1` and so on before the headings.

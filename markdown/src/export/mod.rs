@@ -5,11 +5,12 @@
 mod docx;
 mod flatten;
 mod html;
+mod labels;
 mod plain;
 
 use pulldown_cmark::{Options, Parser};
 
-pub use self::flatten::{Embed, flatten, number_headings};
+pub use self::flatten::{Embed, flatten, number_headings, promote_numbered_lines};
 
 const OPTIONS: Options = Options::ENABLE_TABLES
     .union(Options::ENABLE_FOOTNOTES)

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Key, Lane, Task};
-use crate::text::{BOM, fold};
+use crate::inline::covering;
+use crate::text::{BOM, fold, range_of};
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -81,7 +82,7 @@ impl Board {
 
     pub fn column_of<'a>(&'a self, task: &'a Task) -> &'a str {
         let open = || self.columns.iter().filter(|column| !column.done);
-        let column = match task.item.is_checked() {
+        let column = match task.item.is_done() {
             true => self.columns.iter().find(|column| column.done).or(self.columns.last()),
             false => open()
                 .find(|column| {
@@ -97,7 +98,11 @@ impl Board {
 
     /// `title` without the tags that only name a column.
     pub fn untagged(&self, title: &str) -> String {
-        let words = title.split(' ').filter(|word| !self.columns.iter().any(|column| column.is_tagged(word)));
+        let code = super::marks::code_spans(title);
+        let words = title.split(' ').filter(|word| {
+            !self.columns.iter().any(|column| column.is_tagged(word))
+                || covering(&code, range_of(title, word).start).is_some()
+        });
         words.collect::<Vec<_>>().join(" ")
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 use jiff::civil::Date;
 
 use super::key::{read_list, write_list};
+use super::line::Line;
 use super::marks::{Mark, Style};
 use super::recurrence::Rule;
 use super::{Item, Key, Task, Tasks};
@@ -99,7 +100,19 @@ fn without(text: &str, mark: &Mark) -> String {
 /// A new detail goes where its key belongs among those that are there.
 pub(super) fn with_detail(text: &str, task: &Task, key: Key, lines: &str) -> String {
     let earlier = task.marks.iter().rfind(|mark| mark.style == Style::Detail && (mark.key as u8) < key as u8);
-    let at = earlier.map_or(next_line(text, task.item.place.block.start), |mark| mark.whole.end);
+    let block = &task.item.place.block;
+    let goes_on = |(index, own): &(usize, &str)| {
+        let mut line = Line::default();
+        line.read(own.trim_end());
+        *index == 0 || !(line.prefix.is_some() || line.is_blank() || line.fence().is_some())
+    };
+    let title: usize = text[block.clone()]
+        .split_inclusive('\n')
+        .enumerate()
+        .take_while(goes_on)
+        .map(|(_, own)| own.len())
+        .sum();
+    let at = earlier.map_or(block.start + title, |mark| mark.whole.end);
     let indented: String = lines
         .lines()
         .map(|line| format!("{}{line}", task.item.place.indent).trim_end().to_owned() + "\n")
@@ -132,6 +145,11 @@ pub(super) fn set(text: &str, line: u32, key: Key, value: &str) -> Result<String
         return Err(unknown_rule(&value));
     }
     let own: Vec<&Mark> = task.marks.iter().filter(|mark| mark.key == key).collect();
+    if key.is_list()
+        && own.iter().any(|mark| mark.value.is_empty() && text[mark.whole.clone()].trim_end().contains('\n'))
+    {
+        return Err(refused(format!("`{}` is written as a list of lines", key.name()), "Use kb_edit_page."));
+    }
     let in_place = own
         .first()
         .filter(|_| !value.is_empty() && key != Key::Notes)

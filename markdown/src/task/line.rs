@@ -50,7 +50,9 @@ impl<'a> Line<'a> {
     pub fn is_under(&self, indents: &[usize]) -> bool {
         let depth = indents.len() - 1;
         self.indents.get(depth).is_some_and(|&own| {
-            own > indents[depth] || (self.is_blank() && self.indents.len() == indents.len())
+            let is_item = self.prefix.is_some() && self.indents.len() == indents.len();
+            own > indents[depth] + usize::from(!is_item)
+                || (self.is_blank() && self.indents.len() == indents.len())
         })
     }
 

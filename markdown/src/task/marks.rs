@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::key::{Key, PRIORITIES};
 use crate::field::fields;
-use crate::inline::covering;
+use crate::inline::{covering, merged, wikilinks};
 use crate::text::range_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,6 +87,8 @@ pub(super) fn in_title(text: &str, title: Range<usize>) -> Vec<Mark> {
         let key = Key::named(&line[field.name]).filter(|key| *key != Key::Steps);
         key.into_iter().for_each(|key| add(key, Style::Dataview, field.range.clone(), field.value.clone()));
     }
+    let code =
+        merged(wikilinks(line, 0, &code).into_iter().map(|link| link.range).chain(code.clone()).collect());
     for (at, c) in
         line.char_indices().filter(|(at, c)| (*c == '@' || *c > '\u{2000}') && covering(&code, *at).is_none())
     {

@@ -70,6 +70,11 @@ impl Item {
     pub fn is_checked(&self) -> bool {
         self.symbol != ' '
     }
+
+    /// Checked or cancelled. Another symbol, such as `/`, stands in an open column.
+    fn is_done(&self) -> bool {
+        "xX-".contains(self.symbol)
+    }
 }
 
 impl Task {

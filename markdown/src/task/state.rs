@@ -5,7 +5,7 @@ use jiff::civil::Date;
 use super::fields::{Edited, item_at, put_lines, refused, set, splice, task_at, unknown_rule, with_symbol};
 use super::marks::Style;
 use super::recurrence::Rule;
-use super::{Board, Key, Task, Tasks};
+use super::{Board, Item, Key, Task, Tasks};
 use crate::edit::EditError;
 use crate::text::{line_end, next_line};
 
@@ -90,7 +90,17 @@ pub fn toggle(text: &str, line: u32, checked: bool, around: &Surroundings) -> Ed
 
 /// With all that is under it.
 pub fn delete(text: &str, line: u32) -> Result<String, EditError> {
-    Ok(put_lines(text, item_at(text, line)?.1.place.block, ""))
+    let Item { place, raw, .. } = item_at(text, line)?.1;
+    let (lines, lead) = (&text[place.block.clone()], &text[place.block.start..place.symbol]);
+    let [percents, opens, closes] = ["%%", "<!--", "-->"].map(|sign| lines.matches(sign).count());
+    let shares_its_line = lead.split_whitespace().filter(|sign| !sign.starts_with(['>', '['])).count() > 1;
+    if percents % 2 == 1 || opens > closes || (shares_its_line && lines.trim_end() != raw.trim_end()) {
+        return Err(refused(
+            "a comment or another item runs on past the task's own lines",
+            "Use kb_edit_page.",
+        ));
+    }
+    Ok(put_lines(text, place.block, ""))
 }
 
 fn column(board: &Board, name: &str) -> Result<usize, EditError> {
@@ -130,15 +140,16 @@ pub fn move_to(text: &str, line: u32, name: &str, around: &Surroundings) -> Edit
         return Ok(if stays {
             (text, line)
         } else {
-            into_lane(&put_lines(&text, block.clone(), ""), lane, &text[block])
+            let card = &text[block.clone()];
+            let indent = &card[..card.len() - card.trim_start_matches([' ', '\t']).len()];
+            let card: String =
+                card.split_inclusive('\n').map(|line| line.strip_prefix(indent).unwrap_or(line)).collect();
+            into_lane(&put_lines(&text, block, ""), lane, &card)
         });
     }
+    let is_done = task.item.is_done();
     let (column, title) = (&around.board.columns[column(around.board, name)?], task.item.place.title);
     let untagged = splice(text, title.clone(), &around.board.untagged(&text[title]));
-    toggle(
-        &set(&untagged, line, Key::Status, if column.done { "" } else { column.status() })?,
-        line,
-        column.done,
-        around,
-    )
+    let edited = set(&untagged, line, Key::Status, if column.done { "" } else { column.status() })?;
+    if column.done || is_done { toggle(&edited, line, column.done, around) } else { Ok((edited, line)) }
 }

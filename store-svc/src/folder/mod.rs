@@ -5,6 +5,7 @@
 
 mod contents;
 mod disk;
+mod git;
 mod lock;
 mod reconcile;
 mod scan;
