@@ -69,7 +69,18 @@ impl Client {
                 .context(misshapen)?;
             let server =
                 servers.entry(name).or_insert(toml_edit::table()).as_table_like_mut().context(misshapen)?;
-            server.remove("url");
+            let for_http = [
+                "url",
+                "auth",
+                "oauth",
+                "oauth_resource",
+                "bearer_token",
+                "bearer_token_env_var",
+                "http_headers",
+                "http_headers_helper",
+                "env_http_headers",
+            ];
+            for_http.into_iter().for_each(|key| drop(server.remove(key)));
             server.insert("command", value(command));
             server.insert("args", value(Array::from_iter(arguments)));
             return Ok(file.to_string());
@@ -141,7 +152,10 @@ pub fn run(flags: &Setup) -> Result<()> {
         }
         // A symlink, as into a repository of dotfiles, stays one.
         folders::write_privately(&file.canonicalize().unwrap_or(file.clone()), new.as_bytes())?;
-        print::out(&format!("Wrote {}. Restart the client.", file.display()));
+        print::out(&format!(
+            "Wrote {}, with the arguments {arguments:?}. Restart the client.",
+            file.display()
+        ));
     }
     Ok(())
 }

@@ -119,40 +119,46 @@ fn plant(deployment: &Deployment, profile: &str) -> Vec<(String, Value)> {
 
 #[test]
 fn another_tenant_and_a_folder_limited_token_see_no_marker_and_change_no_hidden_byte() {
-    ["native", "solomd", "mdnest", "pf"].into_iter().for_each(assert_isolated);
+    hosted(&["--toolsets", "all"], |deployment| assert_isolated(deployment, "native"));
 }
 
-fn assert_isolated(profile: &str) {
-    hosted(&["--toolsets", "all"], |deployment| {
-        let attempts = plant(deployment, profile);
-        host(deployment, "two", "notes", &[("pub/a.md", "badger")]);
-        deployment.admin(&format!("tenant set two --profile {profile}"));
-        deployment.admin("user add --tenant one narrow --read pub");
-        for flags in [
-            "--tenant two",
-            "--tenant one --read pub",
-            "--tenant one --user narrow",
-            "--tenant one --write pub/",
-            "--tenant one --inbox-only --scopes kb:write,kb:organize",
-        ] {
-            let (client, before) = (deployment.client(flags), exported(deployment, "one"));
-            for (tool, call) in &attempts {
-                let reply = client.exchange(&tool_call(tool, call.clone()));
-                assert!(
-                    !reply.contains(MARKER) && !reply.contains("Internal"),
-                    "{flags}: {tool} {call}: {reply}"
-                );
-            }
-            let may_change = |path: &String| {
-                (flags.contains("--write") && path.starts_with("pub/"))
-                    || (flags.contains("--inbox") && path.starts_with("Inbox/"))
-            };
-            let kept = |files: &BTreeMap<String, Vec<u8>>| {
-                files.clone().into_iter().filter(|(path, _)| !may_change(path)).collect::<Vec<_>>()
-            };
-            assert_eq!(kept(&exported(deployment, "one")), kept(&before), "{flags}");
+/// A profile lives in the gateway alone, so one wiring is enough.
+#[test]
+fn the_same_holds_under_each_profile() {
+    for profile in ["solomd", "mdnest", "pf"] {
+        assert_isolated(&Deployment::new(BINARY, Wiring::Http, &[], &[]).started(), profile);
+    }
+}
+
+fn assert_isolated(deployment: &Deployment, profile: &str) {
+    let attempts = plant(deployment, profile);
+    host(deployment, "two", "notes", &[("pub/a.md", "badger")]);
+    deployment.admin(&format!("tenant set two --profile {profile}"));
+    deployment.admin("user add --tenant one narrow --read pub");
+    for flags in [
+        "--tenant two",
+        "--tenant one --read pub",
+        "--tenant one --user narrow",
+        "--tenant one --write pub/",
+        "--tenant one --inbox-only --scopes kb:write,kb:organize",
+    ] {
+        let (client, before) = (deployment.client(flags), exported(deployment, "one"));
+        for (tool, call) in &attempts {
+            let reply = client.exchange(&tool_call(tool, call.clone()));
+            assert!(
+                !reply.contains(MARKER) && !reply.contains("Internal"),
+                "{flags}: {tool} {call}: {reply}"
+            );
         }
-    });
+        let may_change = |path: &String| {
+            (flags.contains("--write") && path.starts_with("pub/"))
+                || (flags.contains("--inbox") && path.starts_with("Inbox/"))
+        };
+        let kept = |files: &BTreeMap<String, Vec<u8>>| {
+            files.clone().into_iter().filter(|(path, _)| !may_change(path)).collect::<Vec<_>>()
+        };
+        assert_eq!(kept(&exported(deployment, "one")), kept(&before), "{flags}");
+    }
 }
 
 /// Totals, scores, hints and link targets included.

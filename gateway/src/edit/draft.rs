@@ -4,14 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 use futures_util::StreamExt;
-use mdhive_markdown::edit::EditError;
+use mdhive_markdown::edit::{EditError, split_mdnest_marker, with_mdnest_marker};
 use mdhive_markdown::{Encoding, FileKind, Note, decode};
 use mdhive_proto::{Error, Result, Revision, limits, pb};
 use mdhive_runtime::{blocking, blocking_if};
 
 use super::diff;
 use crate::context::Context;
-use crate::{daily, paths};
+use crate::{Profile, daily, paths};
 
 /// Ends the revision of a read that did not show the whole note.
 pub const PARTIAL: &str = ".part";
@@ -54,6 +54,8 @@ pub struct Drafted {
     /// Where it was moved from.
     pub origin: String,
     pub is_written: bool,
+    /// Whether edits leave mdnest's last line out of sight.
+    hides_marker: bool,
 }
 
 impl Drafted {
@@ -90,7 +92,8 @@ impl Drafted {
 
     /// Applies a pure function that gives the new text and something to report.
     pub fn edit<T>(&mut self, edit: impl FnOnce(&str) -> Result<(String, T), EditError>) -> Result<T> {
-        let text = self.text()?;
+        let (text, marker) =
+            if self.hides_marker { split_mdnest_marker(self.text()?) } else { (self.text()?, "") };
         let (edited, report) = blocking_if(text.len() > SMALL_NOTE, || edit(text)).map_err(|cause| {
             let hint = match cause {
                 EditError::Refused(_, hint) => hint,
@@ -107,7 +110,7 @@ impl Drafted {
                 .hint(hint);
             if matches!(cause, EditError::Refused(..)) { error.breaking_rule() } else { error }
         })?;
-        self.set(edited);
+        self.set(with_mdnest_marker(edited, marker));
         Ok(report)
     }
 
@@ -247,6 +250,7 @@ impl<'a> Draft<'a> {
                 before,
                 origin: String::new(),
                 is_written: false,
+                hides_marker: Profile::of(&self.cx.call.caller) == Profile::Mdnest,
             });
         }
         if self.bytes > MAX_BYTES {

@@ -16,7 +16,9 @@ use std::ops::Range;
 pub use links::{rename_folder, retarget, spellings};
 pub use merge::merge;
 pub use tags::{add_tag, remove_tag, rename_tag};
-pub use text::{Position, append, body_start, keeping_syntax, replace};
+pub use text::{
+    Position, append, body_start, keeping_syntax, replace, split_mdnest_marker, with_mdnest_marker,
+};
 pub(crate) use text::{ends_open, with_line_ends_of};
 pub use values::{remove_property, set_property};
 

@@ -143,3 +143,19 @@ pub(crate) fn ends_open(text: &str) -> bool {
     let longer = format!("{text}\n\n# x");
     Note::parse(FileKind::Markdown, &longer).headings.last().is_none_or(|last| last.range.start < text.len())
 }
+
+/// A note's text, and the last line by which mdnest knows it, if it has that.
+pub fn split_mdnest_marker(text: &str) -> (&str, &str) {
+    let start = crate::text::line_start(text, text.trim_end().len());
+    let is_marker = text[start..]
+        .trim_end()
+        .strip_prefix("<!-- mdnest:")
+        .is_some_and(|rest| rest.len() == 40 && rest.ends_with(" -->"));
+    text.split_at(if is_marker { start } else { text.len() })
+}
+
+pub fn with_mdnest_marker(text: String, marker: &str) -> String {
+    let gap =
+        if marker.is_empty() || text.is_empty() || text.ends_with('\n') { "" } else { line_end(marker) };
+    text + gap + marker
+}

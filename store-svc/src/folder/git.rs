@@ -52,11 +52,18 @@ impl Folder {
     fn commits(&self, limit: u32, which: &[&str]) -> Result<Vec<pb::GitCommit>> {
         let options = [
             "rev-list",
+            "--full-history",
             &format!("--max-count={limit}"),
             "--format=%H%x00%P%x00%an%x00%ct%x00%s",
             "--end-of-options",
         ];
-        let listed = self.run_git(&[&options, which].concat())?.unwrap_or_default();
+        let listed = self.run_git(&[&options, which].concat())?;
+        // In a sound repository, it only means that there is no such commit.
+        if listed.is_none() && self.run_git(&["rev-parse", "--git-dir"])?.is_none() {
+            return Err(Error::new(Kind::External, "git cannot read the folder's repository")
+                .hint("Run `git status` there."));
+        }
+        let listed = listed.unwrap_or_default();
         Ok(String::from_utf8_lossy(&listed).lines().filter_map(commit).collect())
     }
 

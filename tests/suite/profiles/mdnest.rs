@@ -17,6 +17,18 @@ fn notes(trial: &Trial, world: &World) {
         json!({"status": "ok", "etag": etag}),
     );
     assert_eq!(world.on_disk("old.md"), format!("abc\n{MARKER}"));
+    trial.check(
+        "edit_note",
+        json!({"path": "old.md", "old_string": "c", "new_string": "c nest"}),
+        json!({"replacements": 1}),
+    );
+    trial.check(
+        "edit_note",
+        json!({"path": "old.md", "old_string": "nest", "new_string": "x"}),
+        json!({"replacements": 1}),
+    );
+    trial.call("append_note", json!({"path": "old.md", "content": "y"}));
+    assert_eq!(world.on_disk("old.md"), format!("abc x\ny\n{MARKER}"));
     trial.check("create_note", json!({"path": "d/new", "content": "axc"}), status("created"));
     trial.check(
         "edit_note",
@@ -30,12 +42,16 @@ fn notes(trial: &Trial, world: &World) {
         json!({"query": "abc"}),
         json!([{"path": "d/new.md", "line": 1, "snippet": "ABC"}, {"path": "old.md"}]),
     );
-    trial.check("search_notes", json!({"query": "zzz"}), json!("No matches found."));
+    trial.check("search_notes", json!({"query": "mdnest"}), json!("No matches found."));
     trial.check("create_folder", json!({"path": "Z"}), status("created"));
     trial.check("move_item", json!({"from": "d/new.md", "to": "Z/new.md"}), status("moved"));
     trial.check("read_note", json!({"path": "Z/new.md"}), json!("ABC\nabc\nend"));
     trial.check("create_note", json!({"path": "d/other"}), status("created"));
-    trial.check("delete_item", json!({"path": "d"}), status("deleted"));
+    trial.call("create_note", json!({"path": "d"}));
+    trial.call("move_item", json!({"from": "d", "to": "e"}));
+    ["d.md", "e"]
+        .iter()
+        .for_each(|path| drop(trial.check("delete_item", json!({"path": path}), status("deleted"))));
     trial.check("list_tree", json!({}), json!({"name": "庭", "type": "folder", "children": [{"name": "Z", "type": "folder", "children": [{"name": "new.md", "type": "file", "path": "Z/new.md"}]}, {"name": "old.md"}]}));
     let failures = [
         ("write_note", json!({"path": "none.md", "content": "x"}), 404),

@@ -9,7 +9,7 @@ fn pf_s_13_tools_keep_their_contract() {
         ),
         ("vendors/Harbour.md", "---\ntype: provider\n---\nSells rope.\n"),
         ("Strategy/Pricing.md", "# Pricing\nOpen each renewal early.\n"),
-        ("call.md", "Rang The Port about the renewal.\n"),
+        ("Wholesale/call.md", "Rang The Port about the renewal.\n"),
     ];
     for wiring in and_replicated([Wiring::Stdio, Wiring::Cluster]) {
         let world = World::start(wiring, &files, &["--profile", "pf"]);
@@ -34,7 +34,7 @@ fn pf_s_13_tools_keep_their_contract() {
         trial.check("get_note_summary", json!({"path": client}), json!({"path": client, "summary": "A ferry line.", "outline": [{"level": 2, "text": "Renewal", "line": 6, "handle": "<string>"}]}));
         let about =
             texts(&trial.call("get_entity_context", json!({"entity": "The Port"}))["results"], "path");
-        assert!(about[0] == client && about.contains(&"call.md".to_owned()), "{about:?}");
+        assert!(about[0] == client && about.contains(&"Wholesale/call.md".to_owned()), "{about:?}");
         let section = json!({"path": client, "heading_path": ["Renewal"], "start_line": 6, "end_line": 11, "text": "<string>", "truncated": false});
         trial.check(
             "expand_context",

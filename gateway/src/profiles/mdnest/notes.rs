@@ -1,5 +1,6 @@
 //! mdnest's tools for notes and folders.
 
+use mdhive_markdown::edit::{split_mdnest_marker, with_mdnest_marker};
 use mdhive_markdown::{FileKind, file_name, fold, folder};
 use mdhive_proto::{Error, Kind, Result};
 use serde_json::{Value, json};
@@ -14,19 +15,8 @@ const MAX_ENTRIES: usize = 20_000;
 const MAX_FOUND: usize = 20;
 const MAX_LINES_SEEN: usize = 20_000;
 
-/// A note's text, and the line by which mdnest knows it.
-fn without_marker(whole: &str) -> (String, Option<&str>) {
-    let is_marker = |line: &&str| {
-        line.trim_end()
-            .strip_prefix("<!-- mdnest:")
-            .is_some_and(|rest| rest.len() == 40 && rest.ends_with(" -->"))
-    };
-    let marker = whole.split_inclusive('\n').rfind(is_marker);
-    (marker.map_or(whole.to_owned(), |marker| whole.replacen(marker, "", 1)), marker)
-}
-
 fn saved(whole: &str) -> Value {
-    let hash = Sha256::digest(without_marker(whole).0.trim_end_matches('\n'));
+    let hash = Sha256::digest(split_mdnest_marker(whole).0.trim_end_matches('\n'));
     json!({"status": "ok", "etag": format!("\"{}\"", hash[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>())})
 }
 
@@ -56,20 +46,21 @@ pub async fn tree(cx: &Context<'_>, _: Value) -> Result<Value> {
 }
 
 pub async fn read(cx: &Context<'_>, given: Value) -> Result<Value> {
-    Ok(without_marker(text(&cx.whole_page(text(&given["path"])).await?["content"])).0.into())
+    paths::refuse_other_file(text(&given["path"]))?;
+    Ok(split_mdnest_marker(text(&cx.whole_page(text(&given["path"])).await?["content"])).0.into())
 }
 
 pub async fn write(cx: &Context<'_>, given: Value) -> Result<Value> {
-    let (file, new) =
-        (paths::read(cx, text(&given["path"]), 0, false).await?, without_marker(text(&given["content"])).0);
+    let (file, new) = (
+        paths::read(cx, text(&given["path"]), 0, false).await?,
+        split_mdnest_marker(text(&given["content"])).0,
+    );
     let old = mdhive_markdown::decode(&file.body).text;
-    let (old, marker) = without_marker(&old);
+    let (old, marker) = split_mdnest_marker(&old);
     if new.trim().is_empty() && !old.trim().is_empty() {
         return Err(Error::conflict("that would empty the note").hint("To remove it, use delete_item."));
     }
-    let content = marker.map_or(new.clone(), |marker| {
-        format!("{new}{}{marker}", if new.ends_with('\n') { "" } else { "\n" })
-    });
+    let content = with_mdnest_marker(new.to_owned(), marker);
     let revision = mdhive_proto::Revision(file.revision).to_string();
     cx.native("kb_write_page", json!({"path": file.path, "content": content, "expected_revision": revision}))
         .await?;
@@ -123,7 +114,12 @@ pub async fn delete(cx: &Context<'_>, given: Value) -> Result<Value> {
     .map(|_| json!({"status": "deleted"}))
 }
 
-pub async fn rename(cx: &Context<'_>, given: Value) -> Result<Value> {
+pub async fn rename(cx: &Context<'_>, mut given: Value) -> Result<Value> {
+    match ["from", "to"].map(|end| FileKind::of(text(&given[end])).is_text()) {
+        [true, false] => return Err(Error::invalid("`to` is the note's whole new path, with its ending")),
+        [false, _] => given["from"] = format!("{}/", text(&given["from"]).trim_end_matches('/')).into(),
+        _ => {}
+    }
     let mut moved = pick(&cx.native("kb_move", given).await?, "links_updated not_updated");
     moved["status"] = "moved".into();
     Ok(moved)
@@ -137,7 +133,10 @@ pub async fn search(cx: &Context<'_>, given: Value) -> Result<Value> {
         let hits = crate::profiles::adapter::items(&page["hits"]);
         found.extend(
             hits.iter()
-                .filter(|hit| FileKind::of(text(&hit["path"])) == FileKind::Markdown)
+                .filter(|hit| {
+                    FileKind::of(text(&hit["path"])) == FileKind::Markdown
+                        && split_mdnest_marker(text(&hit["context"])).1.is_empty()
+                })
                 .map(|hit| pick(hit, "path line snippet=context")),
         );
         found.dedup_by(|next, first| next["path"] == first["path"]);

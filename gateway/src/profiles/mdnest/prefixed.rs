@@ -1,5 +1,6 @@
 //! mdnest's task, slide and drawing tools, which are ours without `kb_`.
 
+use mdhive_markdown::edit::split_mdnest_marker;
 use mdhive_proto::Result;
 use serde_json::{Value, json};
 
@@ -78,7 +79,9 @@ async fn call(cx: &Context<'_>, given: Value) -> Result<Value> {
             last["slides"] = slides.into();
             last
         }
-        "read_marp_slide" => cx.native(&name, given).await?["content"].take(),
+        "read_marp_slide" => {
+            split_mdnest_marker(text(&cx.native(&name, given).await?["content"])).0.trim_end().into()
+        }
         "read_excalidraw" => {
             let (edges, (nodes, mut last)) = (all("edges").await?.0, all("nodes").await?);
             (last["nodes"], last["edges"], last["others"]) =

@@ -5,7 +5,7 @@ use mdhive_proto::{Error, Kind, Result};
 use serde_json::{Value, json};
 
 use super::max_results;
-use super::passages::{budget, budgeted, hits, sections};
+use super::passages::{budget, budgeted, hits, sections, strategy};
 use super::settings::Settings;
 use crate::context::Context;
 use crate::handle::{Handle, Handles, Opens};
@@ -31,13 +31,7 @@ async fn find(cx: &Context<'_>, name: &str, wanted: Option<&str>) -> Result<(Str
             .iter()
             .filter(|(own, _)| wanted.is_none_or(|wanted| own.eq_ignore_ascii_case(wanted)))
         {
-            let members = cx
-                .native("kb_search", json!({"query": group.narrowing(&format!("path:{}", quoted(path)))}))
-                .await?;
-            kind = kind.or(items(&members["results"])
-                .iter()
-                .any(|hit| hit["page_path"] == path)
-                .then(|| own.clone()));
+            kind = kind.or(group.has(cx, path).await?.then(|| own.clone()));
         }
         found.push((path.to_owned(), kind));
     }
@@ -118,8 +112,7 @@ pub async fn advisory(cx: &Context<'_>, given: Value) -> Result<Value> {
         None => json!({"sections": []}),
     };
     let left = budget.saturating_sub(crate::tokens::cost(&profile["sections"]) / crate::tokens::TWELFTHS);
-    let (strategy, truncated) =
-        hits(cx, &Settings::of(cx).await?.strategy.narrowing(text(&given["query"])), None, 50, left).await?;
+    let (strategy, truncated) = strategy(cx, text(&given["query"]), 50, left).await?;
     let result = json!({"profile": profile["sections"], "strategy": strategy, "truncated": truncated || profile["truncated"] == true});
     budgeted(cx, result, &["strategy", "profile"], budget).await
 }

@@ -65,6 +65,24 @@ pub async fn hits(
     ))
 }
 
+pub async fn strategy(
+    cx: &Context<'_>,
+    query: &str,
+    most: usize,
+    budget: usize,
+) -> Result<(Vec<Value>, bool)> {
+    let (group, mut kept) = (Settings::of(cx).await?.strategy, Vec::new());
+    let (found, truncated) = hits(cx, &group.narrowing(query), None, usize::MAX, budget).await?;
+    for hit in found {
+        if group.has(cx, text(&hit["path"])).await? {
+            kept.push(hit);
+        }
+    }
+    let truncated = truncated || kept.len() > most;
+    kept.truncate(most);
+    Ok((kept, truncated))
+}
+
 pub async fn sections(cx: &Context<'_>, handles: &[Value], budget: usize) -> Result<Value> {
     let opened = cx
         .native(
@@ -89,14 +107,13 @@ pub async fn sections(cx: &Context<'_>, handles: &[Value], budget: usize) -> Res
 
 pub async fn search(cx: &Context<'_>, given: Value) -> Result<Value> {
     let (query, budget) = (text(&given["query"]), budget(&given, 2000));
-    let query = if cx.tool == "strategy_search" {
-        Settings::of(cx).await?.strategy.narrowing(query)
-    } else {
-        query.to_owned()
+    let (results, truncated) = match cx.tool {
+        "strategy_search" => strategy(cx, query, max_results(&given), budget).await?,
+        tool => {
+            hits(cx, query, (tool == "search_tables").then_some("tables"), max_results(&given), budget)
+                .await?
+        }
     };
-    let (results, truncated) =
-        hits(cx, &query, (cx.tool == "search_tables").then_some("tables"), max_results(&given), budget)
-            .await?;
     budgeted(cx, json!({"results": results, "truncated": truncated}), &["results"], budget).await
 }
 

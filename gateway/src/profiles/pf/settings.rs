@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use mdhive_markdown::{fold, tag_and_parents};
 use mdhive_proto::{Error, OWN_SETTINGS, Result};
 use serde::Deserialize;
 
 use crate::context::Context;
+use crate::paths;
+use crate::tools::document::Document;
 
 /// A note belongs if any of these holds.
 #[derive(Default, Deserialize)]
@@ -62,7 +65,28 @@ impl Settings {
 }
 
 impl Group {
-    /// `query`, narrowed to the group's notes.
+    pub async fn has(&self, cx: &Context<'_>, path: &str) -> Result<bool> {
+        if self.folders.iter().any(|folder| {
+            fold(&format!("/{path}")).contains(&fold(&format!("/{}/", folder.trim_matches('/'))))
+        }) {
+            return Ok(true);
+        }
+        let file = paths::read_exactly(cx, path, 0).await?;
+        let note = Document::new(&file).note;
+        let is_among = |wanted: &[String], own: &str| {
+            wanted.iter().any(|one| fold(one.trim_start_matches('#')) == fold(own))
+        };
+        let mut values = note.frontmatter.iter().flat_map(|own| own.values());
+        let is_wanted = |(name, own): (&str, Vec<&str>)| {
+            self.properties
+                .iter()
+                .any(|(key, wanted)| fold(key) == fold(name) && own.iter().any(|own| is_among(wanted, own)))
+        };
+        Ok(values.any(is_wanted)
+            || note.tags.iter().any(|tag| tag_and_parents(&tag.name).any(|own| is_among(&self.tags, own))))
+    }
+
+    /// `query`, narrowed to the group's notes and those that only resemble them.
     pub fn narrowing(&self, query: &str) -> String {
         let plain = |text: &str| text.replace(['"', '[', ']', '(', ')'], " ");
         let folders = self

@@ -29,9 +29,10 @@ fn remove_credentials(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(remove_credentials),
         Value::Object(fields) => {
             fields.retain(|name, _| {
-                !["token", "password", "passphrase", "secret"]
-                    .iter()
-                    .any(|word| name.to_lowercase().contains(word))
+                name != "pat"
+                    && !["token", "pass", "secret", "key", "credential"]
+                        .iter()
+                        .any(|word| name.to_lowercase().contains(word))
             });
             fields.values_mut().for_each(remove_credentials);
         }

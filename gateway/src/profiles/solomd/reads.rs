@@ -100,8 +100,16 @@ pub async fn search(cx: &Context<'_>, given: Value) -> Result<Value> {
 pub async fn backlinks(cx: &Context<'_>, given: Value) -> Result<Value> {
     let name = text(&given["note_name"]).trim();
     let found = cx.native("kb_resolve_link", json!({"target": name})).await?;
-    let arguments = json!({"path": found["resolved"]["path"].as_str().filter(|_| found["matched_by"] == "link").unwrap_or(name), "include_unlinked": false, "limit": 1000});
-    let (links, last) = cx.native_list("kb_backlinks", arguments, "backlinks", 3000).await?;
+    let mut notes: Vec<&str> =
+        items(&found["candidates"]).iter().filter(|_| found["matched_by"] == "link").map(text).collect();
+    notes.extend(notes.is_empty().then_some(name));
+    let (mut links, mut is_cut) = (Vec::new(), false);
+    for path in notes {
+        let arguments = json!({"path": path, "include_unlinked": false, "limit": 1000});
+        let (own, last) = cx.native_list("kb_backlinks", arguments, "backlinks", 3000 - links.len()).await?;
+        links.extend(own);
+        is_cut |= last["truncated"] == true;
+    }
     let show = |(link, context): (&Value, Value)| {
         let path = text(&link["source_page"]);
         json!({"from_path": outward(cx, path), "from_name": file_name(path), "line": link["line"], "context": context})
@@ -109,7 +117,7 @@ pub async fn backlinks(cx: &Context<'_>, given: Value) -> Result<Value> {
     let mut shown: Vec<Value> =
         links.iter().zip(lines_around(cx, &links, "source_page").await?).map(show).collect();
     shown.sort_by(|one, other| text(&one["from_name"]).cmp(text(&other["from_name"])));
-    Ok(counted("backlinks", shown, last["truncated"] == true))
+    Ok(counted("backlinks", shown, is_cut))
 }
 
 pub async fn tags(cx: &Context<'_>, _: Value) -> Result<Value> {
@@ -149,5 +157,7 @@ pub async fn tasks(cx: &Context<'_>, given: Value) -> Result<Value> {
             shown.push(own);
         }
     }
+    shown.retain(|task| task["text"] != "");
+    shown.sort_by_cached_key(|task| (text(&task["file"]).to_owned(), task["line"].as_u64()));
     Ok(counted("tasks", shown, last["truncated"] == true))
 }
