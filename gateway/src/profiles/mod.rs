@@ -55,13 +55,18 @@ impl Profile {
         ["vault", "workspace", "namespace", "vault"][self as usize]
     }
 
+    /// With no `structuredContent`.
+    pub(crate) fn answers_in_text(self) -> bool {
+        matches!(self, Self::Solomd | Self::Mdnest)
+    }
+
     /// The MCP result or the JSON-RPC error, for a system that does not answer as we do.
     pub(crate) fn wrap(self, result: &Result<Answer>) -> Option<Result<Value, Value>> {
         let text = |text: &str, is_error: bool| {
             Ok(json!({"content": [{"type": "text", "text": text}], "isError": is_error}))
         };
         Some(match (self, result) {
-            (Self::Native | Self::Pf, _) => return None,
+            _ if !self.answers_in_text() => return None,
             (_, Ok(answer)) => {
                 text(serde_json::from_str::<String>(&answer.json).as_deref().unwrap_or(&answer.json), false)
             }
@@ -69,7 +74,7 @@ impl Profile {
                 let status = if error.breaks_rule { 422 } else { failure::status(error).as_u16() };
                 text(&format!("Error {status}: {}", json!({"error": error.to_string()})), true)
             }
-            (Self::Solomd, Err(error)) => {
+            (_, Err(error)) => {
                 let code = match error.kind() {
                     Kind::InvalidArgs | Kind::NotFound => -32602,
                     Kind::Conflict | Kind::ScopesDenied => -32600,

@@ -245,8 +245,9 @@ impl Gateway {
         let call = &Call { vault: vault.id, ..call.clone() };
         let cx = Context { tool: tool.about.name, ..Context::new(self, call, vault, consent) };
         let result = tool.run(&cx, arguments).await?;
+        let unsent = if Profile::of(&call.caller).answers_in_text() { result.len() } else { 0 };
         if result.len() * 3 > reply::LARGEST
-            && reply::cost_of_json(result.as_bytes()) > mdhive_proto::limits::REPLY - 1024
+            && reply::cost_of_json(result.as_bytes()) - unsent > mdhive_proto::limits::REPLY - 1024
         {
             return Err(Error::invalid("the reply would pass the limit of 1 MiB")
                 .hint("Ask for less, with a lower `limit`."));

@@ -172,3 +172,12 @@ fn mdnest_s_variables_set_up_the_server() {
     );
     assert_mentions(&world.admin("audit"), &["client allow"]);
 }
+
+#[test]
+fn a_tree_too_large_for_a_reply_is_cut() {
+    let names: Vec<String> = (0..3000).map(|number| format!("{number}{}.md", "n".repeat(200))).collect();
+    let files: Vec<(&str, &str)> = names.iter().map(|name| (&**name, "")).collect();
+    let world = World::start(Wiring::Stdio, &files, &["--profile", "mdnest"]);
+    let tree = Trial::new(&*world).check("list_tree", json!({}), json!({"truncated": true}));
+    assert!(tree["children"].as_array().unwrap().len() > 1500);
+}

@@ -8,8 +8,8 @@ use sha2::{Digest, Sha256};
 use std::collections::HashMap;
 
 use crate::context::Context;
-use crate::paths;
 use crate::profiles::adapter::{pick, text};
+use crate::{paths, reply};
 
 const MAX_ENTRIES: usize = 20_000;
 const MAX_FOUND: usize = 20;
@@ -37,11 +37,13 @@ pub async fn tree(cx: &Context<'_>, _: Value) -> Result<Value> {
     }
     let (mut entries, last) =
         cx.native_list("kb_tree", json!({"limit": 10_000}), "entries", MAX_ENTRIES).await?;
+    let truncated =
+        reply::fit(&mut entries, MAX_ENTRIES, reply::LARGEST * 5 / 6) || last["truncated"] == true;
     entries.sort_by_cached_key(|entry| (entry["type"] != "folder", fold(text(&entry["path"]))));
     let mut by_folder: HashMap<&str, Vec<&Value>> = HashMap::new();
     entries.iter().for_each(|entry| by_folder.entry(folder(text(&entry["path"]))).or_default().push(entry));
     Ok(
-        json!({"name": cx.vault.name, "type": "folder", "children": children("", &by_folder), "truncated": last["truncated"]}),
+        json!({"name": cx.vault.name, "type": "folder", "children": children("", &by_folder), "truncated": truncated}),
     )
 }
 
