@@ -9,7 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use mdhive_markdown::export::{Document, Embed, Image, flatten, number_headings};
 use mdhive_markdown::{FileKind, Link, Note, decode, slug, stem};
-use mdhive_proto::{Error, Kind, Result, Scope, pb};
+use mdhive_proto::{Error, Kind, Result, Scope};
 use mdhive_runtime::blocking;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -129,21 +129,7 @@ impl Gatherer<'_> {
         if self.embeds > MAX_EMBEDS || self.bytes > MAX_BYTES {
             return Ok(None);
         }
-        let request = pb::ResolveRequest {
-            vault: cx.vault.id,
-            from: from.to_owned(),
-            targets: vec![link.target.clone()],
-        };
-        let found = cx
-            .services
-            .store()
-            .resolve(cx.request(request))
-            .await?
-            .into_inner()
-            .resolutions
-            .pop()
-            .unwrap_or_default()
-            .paths;
+        let found = super::names::linked(cx, &link.target, from).await?;
         let Some(path) = found.first().map(String::as_str).or(link.target.is_empty().then_some(from)) else {
             return Ok(None);
         };

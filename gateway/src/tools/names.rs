@@ -14,20 +14,17 @@ pub fn hint(pb::Namesake { path, by }: &pb::Namesake) -> String {
     format!("This is the {by} of {path}, which a link does not resolve by; link to [[{}]].", slug(path))
 }
 
-/// The files that `name` could mean, best first, and the first of them if no link would reach it.
-pub async fn find(cx: &Context<'_>, name: &str, from: &str) -> Result<(Vec<String>, Option<pb::Namesake>)> {
+/// The files that a link to `name` could lead to, best first.
+pub async fn linked(cx: &Context<'_>, name: &str, from: &str) -> Result<Vec<String>> {
     let request =
         pb::ResolveRequest { vault: cx.vault.id, from: from.to_owned(), targets: vec![name.to_owned()] };
-    let linked = cx
-        .services
-        .store()
-        .resolve(cx.request(request))
-        .await?
-        .into_inner()
-        .resolutions
-        .pop()
-        .unwrap_or_default()
-        .paths;
+    let mut found = cx.services.store().resolve(cx.request(request)).await?.into_inner().resolutions;
+    Ok(found.pop().unwrap_or_default().paths)
+}
+
+/// The files that `name` could mean, best first, and the first of them if no link would reach it.
+pub async fn find(cx: &Context<'_>, name: &str, from: &str) -> Result<(Vec<String>, Option<pb::Namesake>)> {
+    let linked = linked(cx, name, from).await?;
     if !linked.is_empty() {
         return Ok((linked, None));
     }
