@@ -12,10 +12,16 @@ pub fn run(storage: &Storage) -> Result<()> {
         bail!("give the PostgreSQL database to copy into, as --database")
     };
     let schemas = [&mdhive_store::SCHEMA, &mdhive_auth::SCHEMA];
-    let has_file = |name: &str| dir.join(format!("{name}.db")).is_file();
+    let file = |name: &str| dir.join(format!("{name}.db"));
+    let has_file = |name: &str| file(name).is_file();
     let [store, auth] = schemas.map(|schema| has_file(schema.name));
     if !store && !auth {
         bail!("{} holds no store.db or auth.db; give the --data-dir to copy from", dir.display());
+    }
+    for name in schemas.map(|schema| schema.name) {
+        if has_file(name) && mdhive_sql::is_in_use(&file(name))? {
+            bail!("{name}.db is in use, and later writes to it would not be copied; stop its servers first");
+        }
     }
     let open = |location: &Location| {
         schemas.map(|schema| has_file(schema.name).then(|| Db::open(location, schema)).transpose())

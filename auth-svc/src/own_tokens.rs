@@ -5,7 +5,7 @@
 use mdhive_proto::{CONSOLE, Caller, Error, Result, Scope, now, pb};
 use mdhive_sql::Tx;
 
-use crate::{grants, tokens};
+use crate::{callers, grants, tokens};
 
 const MAX_ACTIVE: usize = 100;
 
@@ -19,6 +19,8 @@ pub fn change(
             .hint("Use `mdhive token create`.")
     };
     let own = tokens::by_id(tx, &caller.token)?.ok_or_else(unrecorded)?;
+    // A gateway trusts a token for a second after its revocation, by when its children have been revoked.
+    callers::of_token(tx, &own)?;
     // A narrowed token must not be able to end its user's other tokens.
     let is_the_user = !own.user.is_empty()
         && own.scopes & (Scope::USUAL | Scope::INBOX_ONLY) == Scope::USUAL

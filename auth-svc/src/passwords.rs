@@ -73,6 +73,31 @@ fn forget_attempts(tx: &Tx, tenant: &str, name: &str) -> Result<()> {
     tx.execute("DELETE FROM attempts WHERE hash = ?1", params![&attempts_key(tenant, name)[..]]).map(drop)
 }
 
+fn wrong() -> Error {
+    Error::new(Kind::Unauthorized, "the name or the password is wrong")
+        .hint("Try again, or ask for a new invitation.")
+}
+
+/// Someone who has shown who they are.
+pub struct Proven {
+    /// As it is really spelt.
+    pub name: String,
+    /// Its stored hash, unless they came from the provider.
+    pub password: Option<String>,
+}
+
+impl Proven {
+    /// For the transaction that signs them in: the password may have been replaced while it was being checked.
+    pub fn confirm(self, tx: &Tx, tenant: &str) -> Result<String> {
+        if self.password.is_some() {
+            let sql = "SELECT password FROM logins WHERE tenant = ?1 AND name = ?2 AND password IS NOT NULL";
+            (tx.value::<String>(sql, params![tenant, &self.name])? == self.password).ok_or_else(wrong)?;
+            forget_attempts(tx, tenant, &self.name)?;
+        }
+        Ok(self.name)
+    }
+}
+
 impl Auth {
     /// A new password signs the user out of every client.
     pub async fn accept_invitation(
@@ -107,8 +132,7 @@ impl Auth {
         })
     }
 
-    /// Gives the user's name as it is really spelt.
-    pub async fn check_password(&self, tenant: &str, given: &pb::Password) -> Result<String> {
+    pub async fn check_password(&self, tenant: &str, given: &pb::Password) -> Result<Proven> {
         let name = given.user.trim().replace('\0', "");
         let _turn = self.hashing.acquire().await;
         self.write(|tx| count_attempt(tx, &attempts_key(tenant, &name)))?;
@@ -122,14 +146,10 @@ impl Auth {
                 Argon2::default().verify_password(typed(&given.password).as_bytes(), hash.as_str())
             })
             .ok()
-            .map(|()| name),
+            .map(|()| Proven { name, password: Some(hash) }),
             // An unknown name takes as long.
             None => hash(&given.password).map(|_| None)?,
         };
-        let name = verified.ok_or_else(|| {
-            Error::new(Kind::Unauthorized, "the name or the password is wrong")
-                .hint("Try again, or ask for a new invitation.")
-        })?;
-        self.write(|tx| forget_attempts(tx, tenant, &name)).map(|()| name)
+        verified.ok_or_else(wrong)
     }
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use crate::{Profile, Services};
 
 /// A revocation reaches every gateway this soon.
-const FRESH: Duration = Duration::from_secs(1);
+pub const FRESH: Duration = Duration::from_secs(1);
 /// A gateway that cannot reach the auth service goes on this long, then refuses.
 const CUT_OFF: Duration = Duration::from_secs(10);
 const REFRESH_TIMEOUT: Duration = Duration::from_millis(500);
@@ -78,8 +78,11 @@ impl Identities {
     }
 
     pub async fn any_token(&self) -> Result<bool> {
-        Ok(self.supplied.any()
-            || self.services.auth().has_tokens(Call::system().request(pb::Empty {})).await?.get_ref().any)
+        Ok(self.supplied.any() || self.auth_has_tokens().await?)
+    }
+
+    async fn auth_has_tokens(&self) -> Result<bool> {
+        Ok(self.services.auth().has_tokens(Call::system().request(pb::Empty {})).await?.get_ref().any)
     }
 
     pub fn own_tenant(&self) -> &str {
@@ -152,12 +155,14 @@ impl Identities {
                 pb::Credential { hash: hash.to_vec().into(), supplied: self.supplied.find(&hash) }
             }
             Proof::Stdio(hash) => {
-                let listed = self.supplied.find(&hash).filter(|listed| listed.scopes != Scope::USUAL);
-                pb::Credential {
-                    hash: hash.to_vec().into(),
-                    supplied: listed
-                        .or(Some(pb::Supplied { tenant: self.tenant.clone(), scopes: Scope::EVERY })),
-                }
+                let owner = Some(pb::Supplied { tenant: self.tenant.clone(), scopes: Scope::EVERY });
+                let supplied = match self.supplied.find_in_files(&hash) {
+                    Some(listed) if listed.scopes == Scope::USUAL => owner,
+                    // With none to mistake it for, a token cannot be meant to narrow anything.
+                    None if !self.supplied.has_file() && !self.auth_has_tokens().await? => owner,
+                    listed => listed,
+                };
+                pb::Credential { hash: hash.to_vec().into(), supplied }
             }
             Proof::Local(scopes) => pb::Credential {
                 supplied: Some(pb::Supplied { tenant: self.tenant.clone(), scopes }),

@@ -47,7 +47,7 @@ pub struct Options {
     pub offer: Offer,
     /// The name and place of each folder that this process serves.
     pub folders: Vec<(String, PathBuf)>,
-    /// On stdio the client acts as this token, if it is a known one.
+    /// On stdio the client acts as this token. An unknown one is refused, unless there are no tokens at all.
     pub stdio_token: Option<String>,
     pub limits: LimitOptions,
     /// A tool call that takes longer is logged.

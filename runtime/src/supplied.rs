@@ -54,14 +54,22 @@ impl SuppliedTokens {
         self.token.is_some() || self.file.is_some() || self.operator_file.is_some()
     }
 
-    /// Reads the files again, so a change to them needs no restart.
+    pub fn has_file(&self) -> bool {
+        self.file.is_some()
+    }
+
     pub fn find(&self, hash: &TokenHash) -> Option<pb::Supplied> {
+        let own = || pb::Supplied { tenant: self.tenant.clone(), scopes: Scope::USUAL };
+        self.find_in_files(hash).or_else(|| (self.token.as_ref() == Some(hash)).then(own))
+    }
+
+    /// Reads them again, so a change to them needs no restart.
+    pub fn find_in_files(&self, hash: &TokenHash) -> Option<pb::Supplied> {
         let in_file = |file: &Option<TokenFile>| file.as_ref()?.find(hash);
         if in_file(&self.operator_file).is_some() {
             return Some(pb::Supplied { tenant: String::new(), scopes: Scope::EVERY });
         }
-        let scopes = in_file(&self.file).or((self.token.as_ref() == Some(hash)).then_some(Scope::USUAL))?;
-        Some(pb::Supplied { tenant: self.tenant.clone(), scopes })
+        Some(pb::Supplied { tenant: self.tenant.clone(), scopes: in_file(&self.file)? })
     }
 }
 

@@ -11,11 +11,11 @@ mod value;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use mdhive_proto::Result;
+use mdhive_proto::{Error, Kind, Result};
 use mdhive_runtime::telemetry::Trace;
 
 pub use migrate::{Schema, copy};
-pub use sqlite::empty_logs;
+pub use sqlite::{empty_logs, is_in_use};
 pub use value::{Column, Row, Value};
 
 use self::postgres::Postgres;
@@ -95,6 +95,11 @@ impl Db {
             Engine::Postgres(_) => Ok(()),
         }
     }
+}
+
+pub fn damaged() -> Error {
+    Error::new(Kind::External, "the database is damaged")
+        .hint("Restore it from a backup. For a folder vault, a new --data-dir starts afresh from the files.")
 }
 
 /// An open transaction.

@@ -31,6 +31,16 @@ pub fn empty_logs() {
     OPENED.lock().iter().filter(|path| path.exists()).for_each(|path| drop(empty_log(path)));
 }
 
+/// Whether any connection has the database open.
+pub fn is_in_use(path: &Path) -> Result<bool> {
+    let connection = Connection::open(path).map_err(failure)?;
+    connection.busy_timeout(SCRUB_PAUSE).map_err(failure)?;
+    match connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; ROLLBACK") {
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => Ok(true),
+        done => done.map(|()| false).map_err(failure),
+    }
+}
+
 /// False if someone is still reading from the write-ahead log.
 fn empty_log(path: &Path) -> Result<bool> {
     let connection = connect(path)?;
@@ -274,11 +284,7 @@ fn failure(error: rusqlite::Error) -> Error {
         }
         Some(ErrorCode::DiskFull) => Error::new(Kind::External, "the disk that holds the database is full")
             .hint("Free some space and try again."),
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Error::new(
-            Kind::External,
-            "the database is damaged",
-        )
-        .hint("Restore it from a backup. For a folder vault, a new --data-dir starts afresh from the files."),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => crate::damaged(),
         _ => Error::internal(error),
     }
 }

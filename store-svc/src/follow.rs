@@ -3,7 +3,7 @@
 use mdhive_proto::{Result, Revision, is_setting, pb};
 use mdhive_sql::params;
 
-use crate::log::{Log, State, unpack};
+use crate::log::{Log, State};
 
 const PAGE_BYTES: usize = 1 << 20;
 const PAGE_ENTRIES: usize = 1024;
@@ -31,15 +31,13 @@ pub fn locate(log: &Log, from: pb::Position) -> Result<(pb::FollowReply, bool)> 
 /// Adds one page of entries to what [`locate`] found in the same transaction.
 pub fn fill(log: &Log, from: pb::Position, reply: &mut pb::FollowReply) -> Result<()> {
     let sql =
-        "SELECT f.path, f.revision, f.modified, f.state, CASE WHEN f.state = 1 THEN v.body END FROM files f
+        "SELECT f.path, f.revision, f.modified, f.state, CASE WHEN f.state = 1 THEN v.body END, v.hash FROM files f
                JOIN versions v ON v.vault = f.vault AND v.revision = f.revision
                WHERE f.vault = ?1 AND f.revision > ?2 ORDER BY f.revision LIMIT ?3";
     let mut bytes = 0;
     log.tx.each(sql, params![log.vault, from.revision, PAGE_ENTRIES as i64], |row| {
-        let body = match row.get::<Option<&[u8]>>(4)? {
-            Some([]) => Some(crate::pieces::whole(log, row.get(1)?)?),
-            packed => packed.map(unpack).transpose()?,
-        };
+        let packed = row.get::<Option<&[u8]>>(4)?;
+        let body = packed.map(|packed| log.checked_body(row.get(1)?, packed, row.get(5)?)).transpose()?;
         bytes += body.as_ref().map_or(0, |body| body.len());
         let (path, state): (String, i64) = (row.get(0)?, row.get(3)?);
         let deleted = state == State::Absent as i64 || state == State::Folder as i64 || is_setting(&path);

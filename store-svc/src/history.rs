@@ -2,6 +2,7 @@
 //!
 //! Invariant: a version is shown only if the caller may now read the path that it had then.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use mdhive_proto::{Access, Error, Result, is_within, now, pb};
@@ -119,18 +120,26 @@ pub fn purge(vault: &Vault, path: &str) -> Result<()> {
         if current.revision == 0 {
             return Err(Error::not_found(format!("the history has no file at {path}")).hint("Give its exact path, with its extension."));
         }
-        let mut revisions = Vec::new();
-        lineage(log, path, |file, _| {
-            revisions.push(file.revision);
+        let mut revisions = HashSet::new();
+        lineage(log, path, |file, change| {
+            revisions.insert(file.revision);
+            // The deletion by which it left its earlier name.
+            let sql = "SELECT gone.revision FROM changes c
+                JOIN versions gone ON gone.vault = c.vault AND gone.revision BETWEEN c.first_revision AND c.last_revision
+                WHERE c.vault = ?1 AND c.number = ?2 AND gone.state = 0 AND gone.previous = ?3";
+            if file.origin != 0 {
+                revisions.extend(tx.value::<i64>(sql, params![log.vault, change, file.origin])?);
+            }
             Ok(true)
         })?;
+        crate::idempotency::forget_all_about(log, path, &revisions)?;
         for revision in revisions {
+            tx.execute("DELETE FROM files WHERE vault = ?1 AND revision = ?2", params![log.vault, revision])?;
             tx.execute("DELETE FROM versions WHERE vault = ?1 AND revision = ?2", params![log.vault, revision])?;
         }
         tx.execute("DELETE FROM versions WHERE vault = ?1 AND path = ?2", params![log.vault, path])?;
-        tx.execute("DELETE FROM files WHERE vault = ?1 AND revision = ?2", params![log.vault, current.revision])?;
         crate::pieces::drop_unused(log)?;
-// With other ids, no follower finds its position, so each builds its index anew.
+        // With other ids, no follower finds its position, so each builds its index anew.
         let salt = mdhive_proto::random_id() / 2;
         tx.execute("UPDATE changes SET id = id / 2 + ?2 WHERE vault = ?1", params![log.vault, salt])?;
         let sql = "UPDATE vaults SET head_id = head_id / 2 + ?2, notes = notes - ?3, bytes = bytes - ?4 WHERE id = ?1";

@@ -1,5 +1,7 @@
 //! Receipts kept by key, so that a retried write is answered and not applied again.
 
+use std::collections::HashSet;
+
 use mdhive_proto::{Error, Result, now, pb};
 use mdhive_sql::params;
 use prost::Message;
@@ -35,7 +37,21 @@ pub fn remember(log: &Log, subject: &str, key: &pb::IdempotencyKey, receipt: &pb
 }
 
 /// For a write that did not stand, so that a retry makes it again.
-pub fn forget(log: &Log, subject: &str, key: &pb::IdempotencyKey) -> Result<()> {
+pub fn forget(log: &Log, subject: &str, key: &str) -> Result<()> {
     let sql = "DELETE FROM idempotency WHERE vault = ?1 AND subject = ?2 AND key = ?3";
-    log.tx.execute(sql, params![log.vault, subject, &key.key]).map(drop)
+    log.tx.execute(sql, params![log.vault, subject, key]).map(drop)
+}
+
+/// A receipt names its files, and may quote a task of theirs.
+pub fn forget_all_about(log: &Log, path: &str, revisions: &HashSet<i64>) -> Result<()> {
+    let sql = "SELECT subject, key, receipt FROM idempotency WHERE vault = ?1";
+    let mut keys: Vec<(String, String)> = Vec::new();
+    log.tx.each(sql, params![log.vault], |row| {
+        let files = pb::Receipt::decode(row.get::<&[u8]>(2)?).map_err(Error::internal)?.files;
+        if files.iter().any(|file| file.path == path || revisions.contains(&file.revision)) {
+            keys.push((row.get(0)?, row.get(1)?));
+        }
+        Ok(true)
+    })?;
+    keys.iter().try_for_each(|(subject, key)| forget(log, subject, key))
 }

@@ -37,19 +37,11 @@ impl Log<'_> {
         Ok(self.tx.value::<String>(sql, params![self.vault])?.is_none_or(|tool| tool == FIRST_READING))
     }
 
-    /// If another program made the path's newest version, the size of the one that it replaced.
-    pub fn replaced_from_outside(&self, path: &str) -> Result<Option<i64>> {
-        let record = self.file(path)?;
+    /// Whether another program made the path's newest version.
+    pub fn is_from_outside(&self, path: &str) -> Result<bool> {
         let sql = "SELECT author FROM changes WHERE vault = ?1 AND number = ?2";
-        if self
-            .tx
-            .value::<String>(sql, params![self.vault, record.change])?
-            .is_none_or(|author| !author.is_empty())
-        {
-            return Ok(None);
-        }
-        let previous = self.version(record.revision)?.map_or(0, |(_, previous)| previous);
-        Ok(Some(self.version(previous)?.map_or(0, |(previous, _)| previous.size)))
+        let author = self.tx.value::<String>(sql, params![self.vault, self.file(path)?.change])?;
+        Ok(author.is_some_and(|author| author.is_empty()))
     }
 
     /// The path's newest version; an absent one if the log has never seen the path.
@@ -111,8 +103,17 @@ impl Log<'_> {
 
     /// A version's path and bytes.
     pub fn body(&self, revision: i64) -> Result<Option<(String, Bytes)>> {
-        let Some((path, body)) = self.body_unless_in_pieces(revision)? else { return Ok(None) };
-        Ok(Some((path, body.map_or_else(|| pieces::whole(self, revision), Ok)?)))
+        let sql =
+            "SELECT path, body, hash FROM versions WHERE vault = ?1 AND revision = ?2 AND body IS NOT NULL";
+        self.tx.first(sql, params![self.vault, revision], |row| {
+            Ok((row.get(0)?, self.checked_body(revision, row.get(1)?, row.get(2)?)?))
+        })
+    }
+
+    /// From what a version's row holds. Neither database notices every changed byte.
+    pub fn checked_body(&self, revision: i64, packed: &[u8], expected: &[u8]) -> Result<Bytes> {
+        let body = if packed.is_empty() { pieces::whole(self, revision)? } else { unpack(packed)? };
+        if hash(&body) == expected { Ok(body) } else { Err(mdhive_sql::damaged()) }
     }
 
     pub fn body_unless_in_pieces(&self, revision: i64) -> Result<Option<(String, Option<Bytes>)>> {

@@ -240,7 +240,9 @@ impl pb::store_server::Store for Store {
         answer(request, async |call, piece| {
             let Opened { vault, access, .. } = self.find(&call.caller, piece.vault)?;
             access.require_write(&piece.path)?;
-            blocking(|| vault.write(|log| pieces::stage(log, &piece))).map(|()| pb::Empty {})
+            // A vault that has been erased meanwhile has no head.
+            blocking(|| vault.write(|log| log.head().and_then(|_| pieces::stage(log, &piece))))
+                .map(|()| pb::Empty {})
         })
         .await
     }

@@ -223,8 +223,9 @@ impl Store {
                 };
                 while self.db.write(erase_some)? > 0 {}
             }
-            self.db
-                .write(|tx| tx.execute("UPDATE erasures SET done = 1 WHERE vault = ?1", params![vault]))?;
+            self.db.write(|tx| {
+                tx.execute("UPDATE erasures SET done = 1, time = ?2 WHERE vault = ?1", params![vault, now()])
+            })?;
         }
         if unfinished.is_empty() { Ok(()) } else { self.db.scrub() }
     }

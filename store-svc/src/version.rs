@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use mdhive_markdown::FileKind;
-use mdhive_proto::{Error, FIRST_READING, Result, Revision, pb};
+use mdhive_proto::{FIRST_READING, Result, Revision, pb};
 use mdhive_sql::Row;
 
 use crate::pieces::Body;
@@ -176,5 +176,5 @@ pub fn pack(body: &[u8]) -> Vec<u8> {
 }
 
 pub fn unpack(packed: &[u8]) -> Result<Bytes> {
-    lz4_flex::block::decompress_size_prepended(packed).map(Bytes::from).map_err(Error::internal)
+    lz4_flex::block::decompress_size_prepended(packed).map(Bytes::from).map_err(|_| mdhive_sql::damaged())
 }

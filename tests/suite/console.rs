@@ -145,5 +145,6 @@ fn a_token_made_in_the_console_reaches_no_further_than_its_maker_and_ends_with_i
     );
 
     served.admin(&format!("token revoke {narrow}"));
+    assert_eq!(make(&person), None);
     eventually("its token to end too", || child.try_call("kb_list_pages", json!({})).err());
 }

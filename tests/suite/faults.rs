@@ -179,6 +179,26 @@ fn a_damaged_database_is_named_and_never_changes_a_file_or_what_a_read_gives() {
 }
 
 #[test]
+fn a_changed_byte_in_a_stored_version_is_never_served_or_restored() {
+    let world = World::start(Wiring::Stdio, &[], &[]);
+    let old = world.write("a.md", "heron")["revision"].clone();
+    world.write("a.md", "crane");
+    let database = rusqlite::Connection::open(world.data_dir().join("store.db")).unwrap();
+    let sql = "SELECT body FROM versions ORDER BY revision LIMIT 1";
+    let mut body: Vec<u8> = database.query_row(sql, (), |row| row.get(0)).unwrap();
+    *body.last_mut().unwrap() ^= 1;
+    database.execute("UPDATE versions SET body = ?1", (body,)).unwrap();
+    for (tool, arguments) in [
+        ("kb_get_page", json!({"path": "a", "revision": old})),
+        ("kb_restore", json!({"path": "a", "revision": old})),
+        ("kb_reindex", json!({})),
+    ] {
+        assert_mentions(&world.refused("External", tool, arguments), &["the database is damaged"]);
+    }
+    assert_eq!(world.on_disk("a.md"), "crane");
+}
+
+#[test]
 fn a_stopped_server_leaves_each_database_whole_in_one_file() {
     let mut served = Deployment::new(BINARY, Wiring::Http, &[], &[]).started();
     host(&served, "local", "notes", &[("a.md", "old")]);
@@ -219,6 +239,44 @@ fn a_write_waits_for_an_editor_that_has_emptied_the_file_to_save_it() {
         });
         assert_eq!(world.on_disk("a.md"), "theirs\nours\n");
     });
+}
+
+#[test]
+fn a_save_in_place_is_never_read_or_logged_half_done() {
+    in_a_folder(&[("a.md", "old\n")], |world| {
+        world.listed();
+        let mut saving = fs::File::create(world.root().join("a.md")).unwrap();
+        std::thread::scope(|threads| {
+            threads.spawn(|| assert_eq!(world.read("a.md")["content"], "theirs\n"));
+            std::thread::sleep(Duration::from_millis(100));
+            saving.write_all(b"theirs\n").unwrap();
+        });
+        let saved = world.call("kb_history", json!({"path": "a.md"}))["changes"][0]["change"].clone();
+        world.call("kb_restore", json!({"changes": [saved]}));
+        assert_eq!(world.on_disk("a.md"), "old\n");
+
+        world.put("a.md", "");
+        assert_eq!(world.read("a.md")["content"], "");
+    });
+}
+
+#[test]
+#[cfg_attr(not(test_tools), ignore = "needs strace: use tests/run")]
+fn a_retry_repeats_no_part_of_a_change_that_an_editor_overtook() {
+    let mut world = World::prepare(Wiring::Stdio, &[("a.md", "a\n"), ("b.md", "b\n")], &[]);
+    let slow_renames =
+        "strace -f -qq -o /dev/null -e trace=renameat2 -e inject=renameat2:delay_enter=1000000";
+    world.wrapper = slow_renames.split(' ').map(str::to_owned).collect();
+    world.start();
+    let step = |path| json!({"tool": "kb_append", "arguments": {"path": path, "content": "ours\n"}});
+    let both = json!({"steps": [step("a.md"), step("b.md")], "idempotency_key": "once"});
+    std::thread::scope(|threads| {
+        threads.spawn(|| assert_mentions(&world.refused("Conflict", "kb_batch", both.clone()), &["b.md"]));
+        eventually("the first file", || (world.on_disk("a.md") != "a\n").then_some(()));
+        world.put("b.md", "theirs\n");
+    });
+    world.call("kb_batch", both);
+    assert_eq!(["a.md", "b.md"].map(|path| world.on_disk(path)), ["a\nours\n", "theirs\n"]);
 }
 
 #[test]

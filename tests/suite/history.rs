@@ -41,9 +41,7 @@ fn undo_keeps_later_edits_or_refuses_and_covers_outside_edits() {
         world.put("found.md", "");
         world.call("kb_restore", json!({"changes": [history(&**world, "found.md")[0]["change"]]}));
         assert_eq!(world.files(), ["a.md"]);
-        // A save in place could be seen half done, and so be two changes.
-        world.put(".saved", "wiped");
-        std::fs::rename(world.root().join(".saved"), world.root().join("a.md")).unwrap();
+        world.put("a.md", "wiped");
         let outside = history(&**world, "a.md")[0].clone();
         assert_eq!(outside["outside"], true);
         world.call("kb_restore", json!({"changes": [outside["change"]]}));
@@ -129,6 +127,21 @@ fn a_folder_is_rolled_back_through_its_server_and_purged_once_the_file_is_gone()
     eventually("every cache to forget it", || {
         files_holding(world.home(), "zqmarker").is_empty().then_some(())
     });
+}
+
+#[test]
+fn a_purge_erases_earlier_names_and_receipts_also_after_an_outside_rename() {
+    let world = World::start(Wiring::Http, &[("keep.md", "")], &[]);
+    world.call("kb_write_page", json!({"path": "zqname.md", "content": "zqmarker", "idempotency_key": "k"}));
+    std::fs::rename(world.root().join("zqname.md"), world.root().join("b.md")).unwrap();
+    eventually("the rename", || (world.listed() == ["b.md", "keep.md"]).then_some(()));
+    assert_eq!(history(&*world, "b.md")[1]["files"][0]["path"], "zqname.md");
+    world.call("kb_delete_page", json!({"path": "b.md"}));
+    let operator = world.http().with_token(Deployment::OPERATOR);
+    assert_eq!(operator.admin("vault/purge", json!({"name": "庭", "path": "b.md"})).status, 200);
+    world.refused("NotFound", "kb_history", json!({"path": "zqname.md"}));
+    eventually("every copy to go", || files_holding(world.home(), "zqmarker").is_empty().then_some(()));
+    world.call("kb_write_page", json!({"path": "c.md", "content": "", "idempotency_key": "k"}));
 }
 
 #[test]

@@ -159,7 +159,10 @@ fn notes_are_resources_within_the_caller_s_grant() {
     let read = |client: &Http, uri: &str| client.rpc("resources/read", json!({"uri": uri}));
     assert_eq!(read(&client, &uris[0])["result"]["contents"][0]["text"], "lantern");
     assert_eq!(read(&client, "mdhive://庭/own/b.md")["error"]["code"], -32002);
-    assert_eq!(read(&world.client("--scopes kb:search"), &uris[0])["error"]["code"], -32005);
+    let refused =
+        world.client("--scopes kb:search").post(&request("resources/read", json!({"uri": uris[0]})));
+    assert_eq!((refused.status, &refused.json()["error"]["code"]), (403, &json!(-32005)));
+    assert_mentions(&refused.header("www-authenticate").unwrap(), &["insufficient_scope", "kb:read"]);
 }
 
 #[test]

@@ -178,6 +178,8 @@ fn migrate_copies_history_and_credentials_into_postgresql() {
     let (token, revision) =
         (world.client("--tenant acme").token.unwrap(), world.read("folder.md")["revision"].clone());
     world.write("folder.md", "crane");
+    let early = world.run(&["migrate", "--database", "postgres://127.0.0.1:1/unused"]);
+    assert_mentions(&String::from_utf8_lossy(&early.stderr), &["in use", "stop"]);
     world.stop();
 
     let mut target = Deployment::new(BINARY, Wiring::Replicated, &[], &[]);

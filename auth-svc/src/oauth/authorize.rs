@@ -153,11 +153,13 @@ impl Auth {
                 request.by_provider = true;
                 blocking(|| trip.come_back(&Parameters::parse(answer.as_bytes())))
                     .and_then(|person| self.write(|tx| user_of(tx, tenant, person)))
+                    .map(|name| passwords::Proven { name, password: None })
             }
             _ => return Ok(step),
         };
         let signed_in = user.and_then(|user| {
             self.write(|tx| {
+                let user = user.confirm(tx, tenant)?;
                 let caller = caller_for(tx, tenant, &user, request.scopes)?;
                 if id == CONSOLE {
                     return Ok(pb::Step {

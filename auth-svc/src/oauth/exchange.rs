@@ -220,9 +220,10 @@ impl Request<'_> {
 impl Auth {
     fn for_client(&self, post: pb::Post, work: impl FnOnce(&Request) -> Outcome) -> Result<Value> {
         let (site, form) = (&post.site.unwrap_or_default(), &Parameters::parse(&post.body));
-        // A stranger is turned away without taking the writers' lock.
-        let client = self.db.read(|tx| authenticate(tx, &site.tenant, form, &post.authorization))?;
-        self.write(|tx| work(&Request { auth: self, tx, site, form, client }))?
+        let client = |tx: &Tx| authenticate(tx, &site.tenant, form, &post.authorization);
+        // A stranger is turned away without taking the writers' lock. Under it, the client may be gone.
+        self.db.read(client)?;
+        self.write(|tx| work(&Request { auth: self, tx, site, form, client: client(tx)? }))?
     }
 
     pub fn exchange_grant(&self, post: pb::Post) -> Result<Value> {

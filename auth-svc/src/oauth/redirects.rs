@@ -40,7 +40,9 @@ pub fn parse(uri: &str) -> Option<Url> {
     let url = Url::parse(uri).ok().filter(|_| {
         uri.len() <= MAX_URI && !uri.contains(|c: char| c.is_whitespace() || c.is_control() || c == '\\')
     })?;
-    let is_plain = url.fragment().is_none()
+    // Such as `microsoft-edge:http://…`, which is a site's URL behind an app's name.
+    let is_plain = !url.cannot_be_a_base()
+        && url.fragment().is_none()
         && url.username().is_empty()
         && url.password().is_none()
         && !url.query_pairs().any(|(name, _)| ANSWERED.contains(&&*name));
@@ -59,7 +61,11 @@ pub fn check(uri: &str) -> Result<()> {
 /// Exactly, but for the port on loopback, which a native app cannot know beforehand.
 pub fn matches(registered: &str, asked: &str) -> bool {
     let without_port = |uri: &str| {
-        parse(uri).filter(is_on_this_machine).and_then(|mut url| url.set_port(None).ok().map(|()| url))
+        let url = parse(uri).filter(is_on_this_machine)?;
+        let start = format!("{}://{}", url.scheme(), url.host_str()?);
+        let rest =
+            uri.strip_prefix(&start)?.trim_prefix(':').trim_start_matches(|c: char| c.is_ascii_digit());
+        Some(format!("{start}/{}", rest.trim_prefix('/')))
     };
     registered == asked || without_port(registered).is_some_and(|own| Some(own) == without_port(asked))
 }

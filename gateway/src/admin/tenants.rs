@@ -264,6 +264,8 @@ impl Command for DeleteTenant {
         admin
             .update_tenant(self.name.clone(), pb::Tenant { suspended: Some(true), ..Default::default() })
             .await?;
+        // Until every gateway knows, a vault could still be made, which a later tenant of this name would own.
+        tokio::time::sleep(2 * crate::identity::FRESH).await;
         let tenant = pb::TenantRef { tenant: self.name.clone() };
         admin.services.store().delete_tenant(admin.request(tenant.clone())).await?;
         admin.services.auth().delete_tenant(admin.request(tenant)).await?;

@@ -230,6 +230,9 @@ impl Server {
                 .authorize(caller, tool)
                 .inspect_err(|error| record(tool.about.name, Some(message), error))?;
         }
+        if messages.iter().any(|message| matches!(&*message.method, "resources/read" | LISTEN)) {
+            caller.require(Scope::Read)?;
+        }
         if charged == 0 || place.is_some() {
             Ok(place)
         } else {

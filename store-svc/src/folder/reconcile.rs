@@ -1,5 +1,7 @@
 //! Brings the log up to date with the files at some paths.
 
+use std::collections::HashMap;
+use std::fs::Metadata;
 use std::time::{Duration, Instant};
 
 use mdhive_proto::{Error, Kind, Result};
@@ -8,10 +10,12 @@ use super::Folder;
 use super::disk::{self, Content, Place};
 use super::lock::Turn;
 use super::swap::Swap;
-use crate::log::{self, Author, Record, State, Version};
+use crate::log::{self, Author, Hash, Record, State, Version};
 
 /// How long a file that another program wrote must rest before it is replaced.
 const REST: Duration = Duration::from_millis(50);
+/// Before it is logged, so that one save is one change.
+const REST_TO_LOG: Duration = Duration::from_millis(20);
 /// An editor that saves in place first empties the file.
 const REST_IF_EMPTIED: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -23,6 +27,8 @@ pub struct Differences {
     /// Files with the same content and a new signature.
     pub touched: Vec<Record>,
     pub bytes_read: usize,
+    /// For saves to finish. All files share this patience, since others wait for the lock.
+    waited: Duration,
 }
 
 pub fn unavailable() -> Error {
@@ -64,10 +70,7 @@ impl Folder {
 
     fn is_being_saved(&self, place: &Place) -> Result<bool> {
         let Some(file) = &place.metadata else { return Ok(false) };
-        let age = file.modified().ok().and_then(|modified| modified.elapsed().ok());
-        let Some(age) = age.filter(|age| *age < REST_IF_EMPTIED) else { return Ok(false) };
-        let size_before = self.vault.read(|log| log.replaced_from_outside(&place.path))?;
-        Ok(size_before.is_some_and(|size| age < REST || (file.len() == 0 && size > 0)))
+        Ok(is_younger(file, REST) && self.vault.glance(|log| log.is_from_outside(&place.path))?)
     }
 
     /// `spelt` is the path as a scan saw it.
@@ -94,6 +97,14 @@ impl Folder {
             && let Some(target) = &place
             && self.finish_swap(&record, target)?
         {
+            (place, content) = look()?;
+            same = is_same(&record, &content);
+        }
+        while !same
+            && place.as_ref().is_some_and(|place| is_half_saved(&record, place, &content, found.waited))
+        {
+            std::thread::sleep(REST_TO_LOG / 4);
+            found.waited += REST_TO_LOG / 4;
             (place, content) = look()?;
             same = is_same(&record, &content);
         }
@@ -146,6 +157,7 @@ impl Folder {
         }
         if found.versions.iter().any(|version| !version.record.exists()) {
             self.require_mounted()?;
+            pair_moves(&mut found.versions);
         }
         self.vault.write(|log| {
             log.head()?.advance(&mut found.versions);
@@ -160,6 +172,43 @@ impl Folder {
         let emptied =
             || Ok::<_, Error>(!self.root.dir().is_dir() || self.vault.read(|log| log.head())?.notes > 1);
         if self.root.is_bare() && emptied()? { Err(unavailable()) } else { Ok(()) }
+    }
+}
+
+fn is_younger(file: &Metadata, age: Duration) -> bool {
+    file.modified().is_ok_and(|modified| modified.elapsed().is_ok_and(|elapsed| elapsed < age))
+}
+
+/// Whether a file that differs from its record may be between the steps of a save.
+fn is_half_saved(record: &Record, place: &Place, content: &Content, waited: Duration) -> bool {
+    let is_fresh = |file: &Metadata, rest| waited < rest && is_younger(file, rest);
+    record.exists()
+        && match content {
+            Content::Text(body, file) if body.is_empty() => is_fresh(file, REST_IF_EMPTIED),
+            Content::Text(_, file) | Content::Unread(file) => is_fresh(file, REST_TO_LOG),
+            // Some editors move the old file away first.
+            Content::Absent => place
+                .on_disk
+                .parent()
+                .and_then(|dir| dir.metadata().ok())
+                .is_some_and(|dir| is_fresh(&dir, REST_TO_LOG)),
+        }
+}
+
+/// A file that came with the text of one that went was moved, unless several have that text.
+fn pair_moves(versions: &mut [Version]) {
+    let mut ends: HashMap<Hash, [Vec<usize>; 2]> = HashMap::new();
+    for (index, Version { record, previous, .. }) in versions.iter().enumerate() {
+        let has_come = record.exists();
+        let file = if has_come { record } else { previous };
+        if let Some(hash) = file.hash.filter(|_| has_come != previous.exists() && file.size > 0) {
+            ends.entry(hash).or_default()[usize::from(has_come)].push(index);
+        }
+    }
+    for [went, came] in ends.values() {
+        if let (&[went], &[came]) = (&went[..], &came[..]) {
+            versions[came].origin = versions[went].previous.revision;
+        }
     }
 }
 

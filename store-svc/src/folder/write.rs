@@ -189,14 +189,16 @@ impl Folder {
         swaps: impl Iterator<Item = (&'a Version, Swap)>,
         replaced: &mut Vec<File>,
     ) -> Result<()> {
-        let mut overtaken = Vec::new();
+        let (mut overtaken, mut stands_in_part) = (Vec::new(), false);
         let mut outcome = Ok(());
         for (version, swap) in swaps {
             if replaced.len() == CLOSED_TOGETHER {
                 close_soon(std::mem::take(replaced));
             }
             let path = version.record.path.as_str();
-            match swap.publish() {
+            let published = swap.publish();
+            stands_in_part |= !matches!(published, Ok(Published::Overtaken));
+            match published {
                 Ok(Published::Done(file)) => replaced.extend(file),
                 Ok(Published::Overtaken) => overtaken.push(path),
                 Err(error) => {
@@ -207,8 +209,9 @@ impl Folder {
             }
         }
         if let Some(path) = overtaken.first() {
-            if let Some(key) = &job.request.key {
-                self.vault.write(|log| crate::idempotency::forget(log, &job.call.caller.subject, key))?;
+            if let Some(key) = job.request.key.as_ref().filter(|_| !stands_in_part) {
+                self.vault
+                    .write(|log| crate::idempotency::forget(log, &job.call.caller.subject, &key.key))?;
             }
             self.reconcile_strictly(turn, &overtaken)?;
             let error = Error::conflict(format!(

@@ -138,8 +138,10 @@ impl Deployment {
     /// Starts every process at the same moment, as a cluster would.
     pub fn start(&mut self) {
         if self.wiring == Wiring::Stdio {
-            let mut process =
-                Process::start(self.command().args(&self.vault_flags).args(&self.gateway_flags));
+            let mut command = self.command();
+            // The token is for HTTP, unless a test sets one.
+            command.env_remove("MDHIVE_TOKEN").envs(&self.env);
+            let mut process = Process::start(command.args(&self.vault_flags).args(&self.gateway_flags));
             self.stdio = Some(Stdio::of(&mut process));
             self.processes.insert("gateway".to_owned(), process);
             return;

@@ -16,6 +16,7 @@ fn a_code_goes_only_to_a_registered_uri_at_an_allowed_origin() {
         assert_eq!(flow.redeem(&flow.code("writer", &local), &local).status, 200);
         for uri in [
             "http://localhost:49321/else",
+            "http://localhost:49321/else/../back",
             "http://localhost.example/back",
             "http://localhost@a.test/back",
             "https://localhost/back",
@@ -27,6 +28,7 @@ fn a_code_goes_only_to_a_registered_uri_at_an_allowed_origin() {
         for uri in [
             "http://editor.example/back",
             "javascript:alert(1)",
+            "microsoft-edge:http://a.test/back",
             "https://a.test/#x",
             "/back",
             "https://a.test/back?iss=https://other.test",
@@ -38,6 +40,8 @@ fn a_code_goes_only_to_a_registered_uri_at_an_allowed_origin() {
                 "invalid_redirect_uri",
             );
         }
+        let foreign = flow.register(json!({"redirect_uris": ["http://bücher.test/"]}));
+        assert_mentions(&foreign.json()["error_description"], &["'http://b?cher.test/'"]);
         assert_error(flow.register(json!([])), 400, "invalid_client_metadata");
 
         let uris = ["myeditor://auth/back", "https://editor.example/back", "http://127.0.0.1/back"];

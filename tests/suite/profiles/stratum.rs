@@ -71,6 +71,10 @@ fn on_stdio_a_known_token_narrows_what_the_client_may_do() {
     let mut world = World::start(Wiring::Stdio, &[("pub/a.md", "a"), ("b.md", "b")], &[]);
     let token = world.admin("token create --read pub");
     world.stop();
+    world.set_env("MDHIVE_TOKEN", &token["token"].as_str().unwrap()[1..]);
+    (*world).start();
+    assert_mentions(&world.try_call("kb_list_pages", json!({})).unwrap_err(), &["not valid"]);
+    world.stop();
     world.set_env("MDHIVE_TOKEN", token["token"].as_str().unwrap());
     (*world).start();
     assert_eq!(world.listed(), ["pub/a.md"]);

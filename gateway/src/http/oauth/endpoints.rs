@@ -35,9 +35,12 @@ pub fn reply(status: StatusCode, result: Result<String>) -> Response {
         Kind::External | Kind::VaultLocked | Kind::RateLimited => "temporarily_unavailable",
         _ => "invalid_request",
     };
+    // RFC 6749 allows no other characters here.
+    let description =
+        error.to_string().replace('"', "'").replace(|c| c == '\\' || !(' '..='~').contains(&c), "?");
     let mut response = json_response(
         failure::status(&error),
-        json!({"error": code, "error_description": error.to_string()}).to_string(),
+        json!({"error": code, "error_description": description}).to_string(),
     );
     if error.kind() == Kind::Unauthorized {
         response

@@ -67,7 +67,7 @@ fn destination(step: &pb::Step, client: &pb::Client) -> Html {
         div.destination {
             p {
                 "Access goes to "
-                @if !matches!(scheme, "http" | "https") { "the app on this device that opens " strong { (scheme) "://" (host) } "." }
+                @if !matches!(scheme, "http" | "https") { "the app on this device that opens " strong { (step.redirect_uri) } "." }
                 @else if is_local { "a program on this computer, at " strong { (host) } "." }
                 @else { strong { (host) } "." }
             }
