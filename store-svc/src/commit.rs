@@ -186,7 +186,7 @@ impl Plan {
                 .chain(&self.unchanged)
                 .map(written)
                 .collect(),
-            memo: None,
+            ..Default::default()
         })
     }
 }
@@ -242,6 +242,18 @@ fn guard(write: &pb::Write, current: &Record) -> Result<()> {
         return Err(error.revision(Revision(current.live_revision())).hint("Try again.").raced());
     }
     Ok(())
+}
+
+pub fn overtaken(path: &str, stands_in_part: bool) -> Error {
+    let hint = match stands_in_part {
+        true => {
+            "The change's other files were written; kb_history lists them. Redo this note's part on its new text."
+        }
+        false => "Read the note again, and redo the edit on that text.",
+    };
+    Error::conflict(format!("another program saved {path} at the same moment, and its text stands"))
+        .at(path)
+        .hint(hint)
 }
 
 pub fn not_text(path: &str) -> Error {

@@ -6,6 +6,7 @@ use mdhive_proto::{Error, Result, now, pb};
 use mdhive_sql::params;
 use prost::Message;
 
+use crate::commit::overtaken;
 use crate::log::Log;
 
 const KEPT_MILLIS: i64 = 24 * 3600 * 1000;
@@ -19,7 +20,8 @@ pub fn recall(log: &Log, subject: &str, key: &pb::IdempotencyKey) -> Result<Opti
             return Err(Error::conflict("this idempotency_key was used for a call with other arguments")
                 .hint("Use a new key for each new write, and the same key only to retry."));
         }
-        pb::Receipt::decode(row.get::<&[u8]>(1)?).map_err(Error::internal)
+        let receipt = pb::Receipt::decode(row.get::<&[u8]>(1)?).map_err(Error::internal)?;
+        if receipt.overtaken.is_empty() { Ok(receipt) } else { Err(overtaken(&receipt.overtaken, true)) }
     })
 }
 

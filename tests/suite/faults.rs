@@ -191,7 +191,7 @@ fn a_changed_byte_in_a_stored_version_is_never_served_or_restored() {
     for (tool, arguments) in [
         ("kb_get_page", json!({"path": "a", "revision": old})),
         ("kb_restore", json!({"path": "a", "revision": old})),
-        ("kb_reindex", json!({})),
+        ("kb_search", json!({"query": "crane"})),
     ] {
         assert_mentions(&world.refused("External", tool, arguments), &["the database is damaged"]);
     }
@@ -275,7 +275,7 @@ fn a_retry_repeats_no_part_of_a_change_that_an_editor_overtook() {
         eventually("the first file", || (world.on_disk("a.md") != "a\n").then_some(()));
         world.put("b.md", "theirs\n");
     });
-    world.call("kb_batch", both);
+    assert_mentions(&world.refused("Conflict", "kb_batch", both), &["b.md", "other files were written"]);
     assert_eq!(["a.md", "b.md"].map(|path| world.on_disk(path)), ["a\nours\n", "theirs\n"]);
 }
 

@@ -13,7 +13,8 @@ use super::disk::{Place, failure};
 use super::lock::Turn;
 use super::stage::{Staged, Temp, close_soon};
 use super::swap::{Published, Swap};
-use crate::commit::{Plan, overlap};
+use crate::commit::{self, Plan, overlap};
+use crate::idempotency;
 use crate::log::{Head, Version};
 
 const MAX_TOGETHER: usize = 64;
@@ -87,8 +88,10 @@ impl Folder {
         })?;
         let (mut swaps, mut replaced) = (staged.keep().into_iter(), Vec::new());
         for (job, plan) in ready() {
-            let own = plan.versions.iter().zip(swaps.by_ref());
-            job.end(self.publish(turn, job, own, &mut replaced).and_then(|()| self.finish(job, plan)));
+            job.end(
+                self.publish(turn, job, plan, swaps.by_ref(), &mut replaced)
+                    .and_then(|()| self.finish(job, plan)),
+            );
         }
         close_soon(replaced);
         Ok(())
@@ -182,16 +185,17 @@ impl Folder {
         }
     }
 
-    fn publish<'a>(
+    fn publish(
         &self,
         turn: &Turn,
         job: &Job,
-        swaps: impl Iterator<Item = (&'a Version, Swap)>,
+        plan: &Plan,
+        swaps: impl Iterator<Item = Swap>,
         replaced: &mut Vec<File>,
     ) -> Result<()> {
         let (mut overtaken, mut stands_in_part) = (Vec::new(), false);
         let mut outcome = Ok(());
-        for (version, swap) in swaps {
+        for (version, swap) in plan.versions.iter().zip(swaps) {
             if replaced.len() == CLOSED_TOGETHER {
                 close_soon(std::mem::take(replaced));
             }
@@ -209,21 +213,17 @@ impl Folder {
             }
         }
         if let Some(path) = overtaken.first() {
-            if let Some(key) = job.request.key.as_ref().filter(|_| !stands_in_part) {
-                self.vault
-                    .write(|log| crate::idempotency::forget(log, &job.call.caller.subject, &key.key))?;
+            if let Some(key) = &job.request.key {
+                let subject = &job.call.caller.subject;
+                // A retry may make the change again only if none of it stands.
+                let receipt = pb::Receipt { overtaken: path.to_string(), ..plan.receipt() };
+                self.vault.write(|log| {
+                    idempotency::forget(log, subject, &key.key)?;
+                    if stands_in_part { idempotency::remember(log, subject, key, &receipt) } else { Ok(()) }
+                })?;
             }
             self.reconcile_strictly(turn, &overtaken)?;
-            let error = Error::conflict(format!(
-                "another program saved {path} at the same moment, and its text stands"
-            ));
-            let hint = match job.request.writes.len() {
-                1 => "Read the note again, and redo the edit on that text.",
-                _ => {
-                    "The change's other files were written; kb_history lists them. Redo this note's part on its new text."
-                }
-            };
-            return Err(error.at(path).hint(hint));
+            return Err(commit::overtaken(path, stands_in_part));
         }
         outcome
     }
