@@ -5,6 +5,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -72,7 +73,15 @@ impl Graph {
 
     /// The notes that the caller may read, in no order.
     pub fn notes<'a>(&'a self, access: &'a Access) -> impl Iterator<Item = &'a File> {
-        self.files.iter().map(|file| &**file).filter(|file| file.is_note && access.can_read(&file.path))
+        self.notes_among(0..self.ids(), access)
+    }
+
+    pub fn notes_among<'a>(
+        &'a self,
+        ids: Range<usize>,
+        access: &'a Access,
+    ) -> impl Iterator<Item = &'a File> {
+        self.files[ids].iter().map(|file| &**file).filter(|file| file.is_note && access.can_read(&file.path))
     }
 
     pub fn find(&self, path: &str, access: &Access) -> Option<Id> {

@@ -97,16 +97,17 @@ impl Index for GraphIndex {
     }
 
     fn apply(self: &Arc<Self>, feed: &mut Feed) -> Result<()> {
-        let (small, is_light) = (feed.is_small(), feed.is_light());
+        let (small, is_urgent) = (feed.is_small(), feed.urgency());
         let pages = Mutex::new(feed.flat_map(shares).enumerate());
-        let next = || pages.lock().next();
-        let parse_share = || {
-            std::iter::from_fn(next)
+        let parse_until = |stop: &dyn Fn() -> bool| {
+            std::iter::from_fn(|| if stop() { None } else { pages.lock().next() })
                 .map(|(number, page)| Ok((number, parse(page?))))
                 .collect::<Result<Vec<_>>>()
         };
-        let mut parsed =
-            if is_light { parse_share()? } else { in_parallel(parse_share)?.into_iter().flatten().collect() };
+        let mut parsed = parse_until(&is_urgent)?;
+        if is_urgent() {
+            parsed.extend(in_parallel(|| parse_until(&|| false))?.into_iter().flatten());
+        }
         parsed.sort_by_key(|(number, _)| *number);
 
         let mut state = self.state.try_write().unwrap_or_else(|| blocking(|| self.state.write()));

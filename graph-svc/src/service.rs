@@ -83,10 +83,13 @@ impl pb::graph_server::Graph for Service {
     async fn suggest(&self, request: Request<pb::SuggestRequest>) -> Reply<pb::SuggestReply> {
         answer(request, async |call, request| {
             limits::check_query(&request.query)?;
-            let find = if request.tags { suggest::tags } else { suggest::notes };
+            let (query, limit) = (&request.query, request.limit as usize);
             let suggest = |state: &State, access: &Access| {
                 Ok(pb::SuggestReply {
-                    suggestions: find(&state.graph, access, &request.query, request.limit as usize),
+                    suggestions: match request.tags {
+                        true => suggest::tags(&state.graph, access, query, limit),
+                        false => suggest::notes(&state.graph, access, query, limit)?,
+                    },
                 })
             };
             self.ask(&call, request.vault, usize::MAX, suggest).await

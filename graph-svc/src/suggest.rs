@@ -3,13 +3,17 @@
 use std::cmp::Reverse;
 
 use mdhive_markdown::{file_name, slug};
-use mdhive_proto::{Access, pb};
+use mdhive_proto::{Access, Result, pb};
+use mdhive_runtime::in_parallel;
 use memchr::memmem::Finder;
+use parking_lot::Mutex;
 
 use crate::file::{File, loose, loosen};
 use crate::graph::Graph;
 
 const MAX_NAMESAKES: usize = 8;
+/// Files that a thread takes at a time.
+const SHARE: usize = 1024;
 
 /// The notes that have `name` as an alias, a title, or their path but for spaces and hyphens.
 pub fn named(graph: &Graph, access: &Access, name: &str) -> pb::Namesakes {
@@ -138,7 +142,7 @@ fn best<Item, Rank: Ord>(
     limit: usize,
     items: impl Iterator<Item = Item>,
     mut rank: impl FnMut(&Typed, Item) -> Option<(Fit, Rank)>,
-) -> Vec<Rank> {
+) -> Vec<(Fit, Rank)> {
     let mut typed = Typed { query, finder: Finder::new(query), with_typos: true, parts: parts(query) };
     let (mut found, mut exact) = (Vec::new(), 0);
     for item in items {
@@ -147,18 +151,28 @@ fn best<Item, Rank: Ord>(
         typed.with_typos = exact < limit;
         found.push(ranked);
     }
+    first(limit, found)
+}
+
+fn first<T: Ord>(limit: usize, mut found: Vec<T>) -> Vec<T> {
     if found.len() > limit {
         found.select_nth_unstable(limit);
         found.truncate(limit);
     }
     found.sort_unstable();
-    found.into_iter().map(|(_, rank)| rank).collect()
+    found
 }
 
-pub fn notes(graph: &Graph, access: &Access, query: &str, limit: usize) -> Vec<pb::Suggestion> {
-    let query = loose(slug(query));
+/// The length of the name that fits, its place among the aliases, and the note's path.
+type NoteRank<'a> = (usize, Option<usize>, &'a str);
+
+fn best_notes<'a>(
+    query: &str,
+    limit: usize,
+    notes: impl Iterator<Item = &'a File>,
+) -> Vec<(Fit, NoteRank<'a>)> {
     let [mut path, mut other] = [String::new(), String::new()];
-    let found = best(&query, limit, graph.notes(access), |typed, file| {
+    best(query, limit, notes, |typed, file| {
         let path = loosen(slug(&file.path), &mut path);
         let name = file_name(path);
         let own = typed.fit(name).map(|fit| (fit, name.len(), None));
@@ -168,13 +182,24 @@ pub fn notes(graph: &Graph, access: &Access, query: &str, limit: usize) -> Vec<p
             .filter_map(|(name, alias)| Some((typed.fit(loosen(name, &mut other))?, name.len(), alias)));
         let in_folder = typed.is_in(path).then_some((Fit::InFolder, file.path.len(), None));
         fits.chain(own).chain(in_folder).min().map(|(fit, length, alias)| (fit, (length, alias, &*file.path)))
-    });
-    let suggest = |(_, alias, path): (usize, Option<usize>, &str)| {
+    })
+}
+
+pub fn notes(graph: &Graph, access: &Access, query: &str, limit: usize) -> Result<Vec<pb::Suggestion>> {
+    let query = loose(slug(query));
+    let starts = Mutex::new((0..graph.ids()).step_by(SHARE));
+    let search = || {
+        let shares = std::iter::from_fn(|| starts.lock().next());
+        let notes = shares.flat_map(|start| graph.notes_among(start..graph.ids().min(start + SHARE), access));
+        Ok(best_notes(&query, limit, notes))
+    };
+    let found = if graph.ids() > 2 * SHARE { first(limit, in_parallel(search)?.concat()) } else { search()? };
+    let suggest = |(_, (_, alias, path)): (Fit, NoteRank)| {
         let file = graph.file(graph.find(path, access)?);
         let alias = alias.map(|index| file.aliases[index].to_string()).unwrap_or_default();
         Some(pb::Suggestion { key: path.to_owned(), title: file.shown_title(), alias })
     };
-    found.into_iter().filter_map(suggest).collect()
+    Ok(found.into_iter().filter_map(suggest).collect())
 }
 
 pub fn tags(graph: &Graph, access: &Access, query: &str, limit: usize) -> Vec<pb::Suggestion> {
@@ -184,6 +209,6 @@ pub fn tags(graph: &Graph, access: &Access, query: &str, limit: usize) -> Vec<pb
         Some((typed.fit(&loose(tag))?, (Reverse(count), tag)))
     })
     .into_iter()
-    .map(|(_, tag)| pb::Suggestion { key: tag.to_owned(), ..pb::Suggestion::default() })
+    .map(|(_, (_, tag))| pb::Suggestion { key: tag.to_owned(), ..pb::Suggestion::default() })
     .collect()
 }

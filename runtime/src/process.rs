@@ -2,6 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use mdhive_proto::{Error, Result};
@@ -55,8 +56,10 @@ pub fn private_dir(path: &Path) -> std::io::Result<()> {
 /// Runs `work` on this thread and on each core that no other such call is using, and collects the results.
 pub fn in_parallel<T: Send>(work: impl Fn() -> Result<T> + Sync) -> Result<Vec<T>> {
     static BUSY: AtomicUsize = AtomicUsize::new(0);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS);
-    let helpers = (cores - 1).saturating_sub(BUSY.load(Ordering::Relaxed));
+    // Finding it out reads several files.
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS));
+    let helpers = (*CORES - 1).saturating_sub(BUSY.load(Ordering::Relaxed));
     BUSY.fetch_add(helpers + 1, Ordering::Relaxed);
     let results: Vec<_> = std::thread::scope(|scope| {
         let others: Vec<_> = (0..helpers).map(|_| scope.spawn(&work)).collect();

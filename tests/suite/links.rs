@@ -220,3 +220,17 @@ fn a_write_s_reply_is_what_a_read_then_gives() {
         }
     });
 }
+
+#[test]
+fn in_a_large_vault_the_best_suggestions_come_from_every_part_of_it() {
+    let mut world = World::prepare(Wiring::Stdio, &[], &[]);
+    let wanted = ["z/heron.md", "a/herons.md", "m/grey heron.md", "n/herno.md"];
+    let others =
+        (b'a'..=b'z').flat_map(|folder| (0..100).map(move |note| format!("{}/{note}.md", folder as char)));
+    others.chain(wanted.map(str::to_owned)).for_each(|path| put(&world.root(), &path, ""));
+    world.start();
+    for limit in [2, 10] {
+        let found = world.call("kb_autocomplete", json!({"query": "heron", "kind": "page", "limit": limit}));
+        assert_eq!(texts(&found["items"], "detail"), wanted[..limit.min(4)]);
+    }
+}

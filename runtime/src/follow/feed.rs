@@ -1,7 +1,7 @@
 //! The pages of changed files between an index's position and the vault's head.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use mdhive_proto::pb::store_client::StoreClient;
 use mdhive_proto::{Error, Result, pb};
@@ -17,6 +17,8 @@ const LIGHT_BYTES: usize = 32 << 10;
 pub(super) struct Progress {
     done: AtomicU64,
     total: AtomicU64,
+    /// Whether any query has come yet.
+    pub is_wanted: AtomicBool,
 }
 
 impl Progress {
@@ -77,9 +79,13 @@ impl Feed {
         self.small
     }
 
-    /// Whether it is also too short to be worth a second thread. Only before the first page is taken.
-    pub fn is_light(&self) -> bool {
-        self.small && self.first.as_ref().is_none_or(|only| only.entries.len() < 2 || !is_heavy(only))
+    /// Tells whether more threads are worth it by now: not for a few short files, nor while no query waits,
+    /// since they would hold up other calls. Only before the first page is taken.
+    pub fn urgency(&self) -> impl Fn() -> bool + use<> {
+        let is_light =
+            self.small && self.first.as_ref().is_none_or(|only| only.entries.len() < 2 || !is_heavy(only));
+        let progress = self.progress.clone();
+        move || !is_light && progress.is_wanted.load(Ordering::Relaxed)
     }
 
     fn fetch(&self, position: pb::Position) -> Result<pb::FollowReply> {

@@ -98,6 +98,7 @@ impl<I: Index> Follower<I> {
     /// The vault's index, up to date, and what the caller may see of it.
     pub async fn current<'a>(self: &Arc<Self>, call: &'a Call, vault: i64) -> Result<(Arc<I>, Access<'a>)> {
         let followed = self.followed(vault);
+        followed.progress.is_wanted.store(true, Ordering::Relaxed);
         let Ok(current) = tokio::time::timeout(call.patience(), self.catch_up(call, &followed)).await else {
             return Err(followed.progress.unfinished(I::NAME));
         };
@@ -125,7 +126,9 @@ impl<I: Index> Follower<I> {
         let index = blocking(|| Slot::fresh(&self.dir(vault)).and_then(I::open).map(Arc::new))?;
         let built = async {
             let first = feed::ask(&self.store, call, vault, index.position()).await?;
-            blocking(|| index.apply(&mut Feed::new(self.store.clone(), call, vault, first, Arc::default())))
+            let progress = Arc::new(Progress::default());
+            progress.is_wanted.store(true, Ordering::Relaxed);
+            blocking(|| index.apply(&mut Feed::new(self.store.clone(), call, vault, first, progress)))
         };
         built.await.inspect_err(|_| index.slot().discard())?;
         // The next query's own question brings it up to the head.
@@ -151,8 +154,12 @@ impl<I: Index> Follower<I> {
             }
         };
         let mut indexes = Vec::new();
+        let call = Call::system().with_timeout(BACKGROUND_TIMEOUT);
         for vault in vaults.iter().filter(|vault| vault.is_folder) {
-            match self.current(&Call::system().with_timeout(BACKGROUND_TIMEOUT), vault.id).await {
+            let current = self.catch_up(&call, &self.followed(vault.id)).await;
+            match current
+                .and_then(|current| Ok((current.index, call.caller.access(&current.tenant, vault.id)?)))
+            {
                 Ok((index, access)) => blocking(|| indexes.push_mut(index).prepare(&access)),
                 Err(error) => tracing::warn!("the {} index of {} is not ready: {error}", I::NAME, vault.name),
             }

@@ -151,6 +151,10 @@ fn copy_attributes(from: &Path, to: &File) -> io::Result<()> {
     const ACCESS_LIST: &[u8] = b"system.posix_acl_access";
     // It may have inherited one from its folder.
     let _ = fremovexattr(to, ACCESS_LIST);
+    // Most files have none, and the kernel clears a buffer as large as the one that it is given.
+    if listxattr(from, &mut [0u8; 1]) == Ok(0) {
+        return Ok(());
+    }
     let mut names = vec![0; 64 << 10];
     let length = listxattr(from, &mut names).unwrap_or(0);
     for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
