@@ -24,10 +24,17 @@ impl Service {
         visits: usize,
         query: impl FnOnce(&State, &Access) -> Result<T>,
     ) -> Result<T> {
-        let (index, access) = self.0.current(call, vault).await?;
-        let state = index.read();
-        blocking_if(visits.min(state.graph.by_path.len()) > FEW_FILES, || query(&state, &access))
+        run(self.0.current(call, vault).await?, visits, query)
     }
+}
+
+fn run<T>(
+    (index, access): (Arc<GraphIndex>, Access),
+    visits: usize,
+    query: impl FnOnce(&State, &Access) -> Result<T>,
+) -> Result<T> {
+    let state = index.read();
+    blocking_if(visits.min(state.graph.by_path.len()) > FEW_FILES, || query(&state, &access))
 }
 
 #[tonic::async_trait]
@@ -63,9 +70,6 @@ impl pb::graph_server::Graph for Service {
 
     async fn named(&self, request: Request<pb::NamedRequest>) -> Reply<pb::NamedReply> {
         answer(request, async |call, request| {
-            if request.unless_busy && self.0.is_far_behind(request.vault) {
-                return Ok(pb::NamedReply::default());
-            }
             let find = |state: &State, access: &Access| {
                 Ok(pb::NamedReply {
                     names: request
@@ -75,7 +79,11 @@ impl pb::graph_server::Graph for Service {
                         .collect(),
                 })
             };
-            self.ask(&call, request.vault, request.names.len(), find).await
+            if !request.unless_busy {
+                return self.ask(&call, request.vault, request.names.len(), find).await;
+            }
+            let current = self.0.current_if_near(&call, request.vault).await?;
+            current.map_or(Ok(Default::default()), |current| run(current, request.names.len(), find))
         })
         .await
     }

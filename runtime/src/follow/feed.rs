@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use mdhive_proto::pb::store_client::StoreClient;
 use mdhive_proto::{Error, Result, pb};
@@ -22,8 +23,10 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn is_long(&self) -> bool {
-        self.done.load(Ordering::Relaxed) > LONG_FEED
+    pub async fn proves_long(&self) {
+        while self.done.load(Ordering::Relaxed) <= LONG_FEED {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
     }
 
     pub fn reset(&self) {

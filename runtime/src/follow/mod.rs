@@ -83,6 +83,12 @@ struct Current<I> {
     tenant: Arc<str>,
 }
 
+impl<I> Current<I> {
+    fn seen_by(self, call: &Call, vault: i64) -> Result<(Arc<I>, Access<'_>)> {
+        Ok((self.index, call.caller.access(&self.tenant, vault)?))
+    }
+}
+
 impl<I: Index> Follower<I> {
     pub fn new(store: Channel, data_dir: &Path, memory_budget: usize) -> Arc<Self> {
         Arc::new(Self {
@@ -102,14 +108,21 @@ impl<I: Index> Follower<I> {
         let Ok(current) = tokio::time::timeout(call.patience(), self.catch_up(call, &followed)).await else {
             return Err(followed.progress.unfinished(I::NAME));
         };
-        let Current { index, tenant } = current?;
-        Ok((index, call.caller.access(&tenant, vault)?))
+        current?.seen_by(call, vault)
     }
 
-    /// Whether a query would now have to wait for many files.
-    pub fn is_far_behind(&self, vault: i64) -> bool {
+    /// The same, or `None` as soon as that turns out to take many files. The index goes on with them, in no hurry.
+    pub async fn current_if_near<'a>(
+        self: &Arc<Self>,
+        call: &'a Call,
+        vault: i64,
+    ) -> Result<Option<(Arc<I>, Access<'a>)>> {
         let followed = self.followed(vault);
-        followed.turn.try_lock().is_err() && followed.progress.is_long()
+        tokio::select! {
+            biased;
+            current = self.catch_up(call, &followed) => current?.seen_by(call, vault).map(Some),
+            () = followed.progress.proves_long() => Ok(None),
+        }
     }
 
     /// Builds a new index beside the old one, which serves until the new one is swapped in.
@@ -157,9 +170,7 @@ impl<I: Index> Follower<I> {
         let call = Call::system().with_timeout(BACKGROUND_TIMEOUT);
         for vault in vaults.iter().filter(|vault| vault.is_folder) {
             let current = self.catch_up(&call, &self.followed(vault.id)).await;
-            match current
-                .and_then(|current| Ok((current.index, call.caller.access(&current.tenant, vault.id)?)))
-            {
+            match current.and_then(|current| current.seen_by(&call, vault.id)) {
                 Ok((index, access)) => blocking(|| indexes.push_mut(index).prepare(&access)),
                 Err(error) => tracing::warn!("the {} index of {} is not ready: {error}", I::NAME, vault.name),
             }
