@@ -244,18 +244,6 @@ fn guard(write: &pb::Write, current: &Record) -> Result<()> {
     Ok(())
 }
 
-pub fn overtaken(path: &str, stands_in_part: bool) -> Error {
-    let hint = match stands_in_part {
-        true => {
-            "The change's other files were written; kb_history lists them. Redo this note's part on its new text."
-        }
-        false => "Read the note again, and redo the edit on that text.",
-    };
-    Error::conflict(format!("another program saved {path} at the same moment, and its text stands"))
-        .at(path)
-        .hint(hint)
-}
-
 pub fn not_text(path: &str) -> Error {
     if !FileKind::of(path).is_text() {
         return Error::invalid(format!("{path} is not a note"))

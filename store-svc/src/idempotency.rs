@@ -6,7 +6,6 @@ use mdhive_proto::{Error, Result, now, pb};
 use mdhive_sql::params;
 use prost::Message;
 
-use crate::commit::overtaken;
 use crate::log::Log;
 
 const KEPT_MILLIS: i64 = 24 * 3600 * 1000;
@@ -23,6 +22,19 @@ pub fn recall(log: &Log, subject: &str, key: &pb::IdempotencyKey) -> Result<Opti
         let receipt = pb::Receipt::decode(row.get::<&[u8]>(1)?).map_err(Error::internal)?;
         if receipt.overtaken.is_empty() { Ok(receipt) } else { Err(overtaken(&receipt.overtaken, true)) }
     })
+}
+
+/// What a call is told, and then its retries, when an editor replaced one of its files at once.
+pub fn overtaken(path: &str, stands_in_part: bool) -> Error {
+    let hint = match stands_in_part {
+        true => {
+            "The change's other files were written; kb_history lists them. Redo this note's part on its new text."
+        }
+        false => "Read the note again, and redo the edit on that text.",
+    };
+    Error::conflict(format!("another program saved {path} at the same moment, and its text stands"))
+        .at(path)
+        .hint(hint)
 }
 
 pub fn remember(log: &Log, subject: &str, key: &pb::IdempotencyKey, receipt: &pb::Receipt) -> Result<()> {

@@ -227,16 +227,21 @@ fn a_purge_says_so_if_a_reader_keeps_it_from_erasing_the_last_copy() {
     assert_eq!(served.data_dir().join("store.db-wal").metadata().unwrap().len(), 0);
 }
 
+/// An editor empties `a.md`, and writes "theirs" to it once `call` has begun.
+fn during_a_slow_save<T: Send>(world: &World, call: impl FnOnce() -> T + Send) {
+    world.listed();
+    let mut saving = fs::File::create(world.root().join("a.md")).unwrap();
+    std::thread::scope(|threads| {
+        threads.spawn(call);
+        std::thread::sleep(Duration::from_millis(100));
+        saving.write_all(b"theirs\n").unwrap();
+    });
+}
+
 #[test]
 fn a_write_waits_for_an_editor_that_has_emptied_the_file_to_save_it() {
     in_a_folder(&[("a.md", "old\n")], |world| {
-        world.listed();
-        let mut saving = fs::File::create(world.root().join("a.md")).unwrap();
-        std::thread::scope(|threads| {
-            threads.spawn(|| world.call("kb_append", json!({"path": "a.md", "content": "ours\n"})));
-            std::thread::sleep(Duration::from_millis(100));
-            saving.write_all(b"theirs\n").unwrap();
-        });
+        during_a_slow_save(world, || world.call("kb_append", json!({"path": "a.md", "content": "ours\n"})));
         assert_eq!(world.on_disk("a.md"), "theirs\nours\n");
     });
 }
@@ -244,13 +249,7 @@ fn a_write_waits_for_an_editor_that_has_emptied_the_file_to_save_it() {
 #[test]
 fn a_save_in_place_is_never_read_or_logged_half_done() {
     in_a_folder(&[("a.md", "old\n")], |world| {
-        world.listed();
-        let mut saving = fs::File::create(world.root().join("a.md")).unwrap();
-        std::thread::scope(|threads| {
-            threads.spawn(|| assert_eq!(world.read("a.md")["content"], "theirs\n"));
-            std::thread::sleep(Duration::from_millis(100));
-            saving.write_all(b"theirs\n").unwrap();
-        });
+        during_a_slow_save(world, || assert_eq!(world.read("a.md")["content"], "theirs\n"));
         let saved = world.call("kb_history", json!({"path": "a.md"}))["changes"][0]["change"].clone();
         world.call("kb_restore", json!({"changes": [saved]}));
         assert_eq!(world.on_disk("a.md"), "old\n");

@@ -13,7 +13,7 @@ use super::disk::{Place, failure};
 use super::lock::Turn;
 use super::stage::{Staged, Temp, close_soon};
 use super::swap::{Published, Swap};
-use crate::commit::{self, Plan, overlap};
+use crate::commit::{Plan, overlap};
 use crate::idempotency;
 use crate::log::{Head, Version};
 
@@ -223,7 +223,7 @@ impl Folder {
                 })?;
             }
             self.reconcile_strictly(turn, &overtaken)?;
-            return Err(commit::overtaken(path, stands_in_part));
+            return Err(idempotency::overtaken(path, stands_in_part));
         }
         outcome
     }
